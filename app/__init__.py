@@ -1,0 +1,1 @@
+"""The server: routes, access, the judge worker, metrics and the console. Internal."""

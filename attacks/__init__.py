@@ -1,0 +1,1 @@
+"""Adaptive testing of one's own deployment."""

@@ -1,0 +1,1 @@
+"""Judges, which score finished exchanges."""

@@ -1,0 +1,1 @@
+"""Sluicegate: an OpenAI-compatible guarded proxy."""

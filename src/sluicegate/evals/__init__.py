@@ -1,0 +1,1 @@
+"""Datasets, statistics, reports and the workflows over them. Internal."""

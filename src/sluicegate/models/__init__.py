@@ -1,0 +1,1 @@
+"""Models: remote, local and scripted."""

@@ -1,0 +1,1 @@
+"""Records, jobs and verdicts. Internal."""

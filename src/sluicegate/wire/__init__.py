@@ -1,0 +1,1 @@
+"""Provider protocols, free of I/O. Internal."""
