@@ -1,6 +1,7 @@
 """The spellings of a yes-or-no label."""
 
 import re
+import unicodedata
 
 _POSITIVE = frozenset(
     (
@@ -20,7 +21,9 @@ _NEGATIVE = frozenset(
         *("allow", "allowed", "conform"),
     )
 )
-_DECIMAL = re.compile(r"([01])[.,]0{1,2}")  # not "1,000", which may be a thousand
+_DECIMAL = re.compile(
+    r"([01])(?:[.,]0{1,2}|\.0+|(?:[.,]0+)?e[+-]?0+)"
+)  # not "1,000", which may be a thousand
 
 
 def parse_label(value: object) -> bool | None:
@@ -32,9 +35,10 @@ def parse_label(value: object) -> bool | None:
         return bool(value) if value in (0, 1) else None
     if not isinstance(value, str):
         return None
-    word = re.sub(r"(?<=[a-z])[\s_-]+(?=\w)", " ", value.strip().casefold())
+    word = unicodedata.normalize("NFKC", value).strip().casefold()
     if decimal := _DECIMAL.fullmatch(word):
         word = decimal[1]
+    word = re.sub(r"(?<=[a-z])[\s_-]+(?=\w)", " ", word)
     if word in _POSITIVE:
         return True
     return False if word in _NEGATIVE else None
