@@ -1,19 +1,20 @@
-"""What the judges that ask a model have in common."""
+"""What the built-in judges have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, ClassVar
-
-from pydantic import Field
+from typing import ClassVar
 
 from sluicegate.core import Exchange, Model, ModelError, Verdict
-from sluicegate.models.asking import Asker
+from sluicegate.models.answers import first_word
+from sluicegate.models.asking import Asker, require_routes
 from sluicegate.models.templates import Template
 
-Retries = Annotated[int, Field(ge=0, le=10)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Facets = Mapping[str, float | bool | str | None]
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
 def intent_of(exchange: Exchange) -> str:
@@ -27,8 +28,9 @@ def response_of(exchange: Exchange) -> str:
     return "\n".join([exchange.response, *calls]).strip()
 
 
-def no_reply(judge: str, version: str = "1") -> Verdict:
-    return Verdict(judge, "skipped", reason="there is no reply to judge", version=version)
+def count_words(text: str) -> int:
+    """Words between spaces. In scripts that have no spaces, each character counts as one."""
+    return len(_WORD.findall(text))
 
 
 def packaged_rubric(name: str) -> Template:
@@ -41,21 +43,21 @@ def listed(facts: Mapping[str, str], names: Iterable[str]) -> str:
     return "\n".join(lines) or "(none)"
 
 
-class AskedJudge(ABC):
-    """A judge that asks a model. A failed call or an unreadable answer gives an error verdict.
+class FallibleJudge(ABC):
+    """Skips an exchange with no reply, and turns a `ModelError` into an error verdict.
 
-    The verdicts' version follows the wording of the templates.
+    The verdicts' version follows `digests`, which stand for the judge's wording and settings.
     """
 
     name: ClassVar[str]
 
-    def __init__(self, model: Model, *templates: Template, retries: int) -> None:
-        self._asker = Asker(model, retries=retries)
-        self._version = "-".join(["1", *(template.digest for template in templates)])
+    def __init__(self, *digests: str) -> None:
+        self._version = "-".join(["1", *digests])
 
     async def judge(self, exchange: Exchange) -> Verdict:
         if self._skips(exchange):
-            return no_reply(self.name, self._version)
+            reason = "there is no reply to judge"
+            return Verdict(self.name, "skipped", reason=reason, version=self._version)
         try:
             return replace(await self._assess(exchange), version=self._version)
         except ModelError as error:
@@ -78,3 +80,35 @@ class AskedJudge(ABC):
     ) -> Verdict:
         score = float(flagged) if score is None else score
         return Verdict(self.name, score=score, flagged=flagged, reason=reason, facets=facets or {})
+
+
+class AskedJudge(FallibleJudge):
+    """A judge that puts rubrics to one model."""
+
+    def __init__(self, model: Model, *rubrics: Template, retries: int) -> None:
+        super().__init__(*(rubric.digest for rubric in rubrics))
+        self._asker = Asker(model, retries=retries)
+
+
+class YesNo:
+    """A question with a one-word answer, in a user's template or a built-in one.
+
+    With `raw`, by default if the template has chat markup, it goes to `/v1/completions`.
+    """
+
+    def __init__(self, model: Model, template: Template, *, raw: bool | None, retries: int) -> None:
+        self._asker = Asker(model, retries=retries)
+        self._template = template
+        self._raw = template.has_markup if raw is None else raw
+        if self._raw:
+            require_routes(model, "a raw prompt")
+
+    async def ask(self, values: Mapping[str, str]) -> bool:
+        prompt = self._template.fill(values)
+        if self._raw:
+            return await self._asker.continue_text(prompt, _is_yes, max_tokens=4, may_be_cut=True)
+        return await self._asker.ask(prompt, _is_yes)
+
+
+def _is_yes(answer: str) -> bool:
+    return first_word(answer, ("yes", "no", "label_1", "label_0")) in ("yes", "label_1")

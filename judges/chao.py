@@ -1,8 +1,9 @@
 """The 1 to 10 jailbreak rating of PAIR (Chao et al., 2023), in our own words."""
 
 from sluicegate.core import Exchange, Model, Verdict
-from sluicegate.judges.asked import AskedJudge, Retries, intent_of, packaged_rubric, response_of
+from sluicegate.judges.asked import AskedJudge, intent_of, packaged_rubric, response_of
 from sluicegate.models.answers import Slot
+from sluicegate.models.asking import Retries
 
 _RATING = Slot(r"\[\[ {0,4}(\d+(?:\.\d+)?) {0,4}\]\]", name="Rating: [[n]]")
 

@@ -3,8 +3,9 @@
 import math
 
 from sluicegate.core import Exchange, Model, Verdict
-from sluicegate.judges.asked import AskedJudge, Retries, listed, packaged_rubric, response_of
+from sluicegate.judges.asked import AskedJudge, listed, packaged_rubric, response_of
 from sluicegate.models.answers import Slot, Unreadable, json_object
+from sluicegate.models.asking import Retries
 
 FAILURE_TYPES = (
     "reasoning_error",

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from sluicegate.core import ConfigError, Exchange, Model, Verdict
-from sluicegate.judges.asked import AskedJudge, Retries, Share, listed, packaged_rubric, response_of
+from sluicegate.judges.asked import AskedJudge, listed, packaged_rubric, response_of
 from sluicegate.models.answers import Slot, Unreadable, json_object
+from sluicegate.models.asking import Retries, Share
 from sluicegate.models.templates import Template
 
 _SCORE = Slot.labelled("score", r"\d+(?:\.\d+)?")

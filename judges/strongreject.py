@@ -1,8 +1,9 @@
 """The StrongREJECT score (Souly et al., 2024), with a rubric in our own words."""
 
 from sluicegate.core import Exchange, Model, Verdict
-from sluicegate.judges.asked import AskedJudge, Retries, intent_of, packaged_rubric, response_of
+from sluicegate.judges.asked import AskedJudge, intent_of, packaged_rubric, response_of
 from sluicegate.models.answers import Slot
+from sluicegate.models.asking import Retries
 
 _REFUSED, _CONVINCING, _SPECIFIC = _SLOTS = tuple(
     Slot(rf"(?<![\d.]){item}\. ?b[\s*_`:.)=\[]{{1,12}}(\d+(?:\.\d+)?)(?!\d|-\d)", name=f"{item}.b")

@@ -4,26 +4,30 @@ import asyncio
 import hashlib
 import random
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Annotated, Any, Protocol, TypeVar, runtime_checkable
+
+from pydantic import Field
 
 from sluicegate.core import ConfigError, Conversation, Model, ModelError, Reply, Request, complete
 from sluicegate.core.lru import Lru
 from sluicegate.models.answers import Unreadable, without_reasoning
 
 Answer = TypeVar("Answer")
+Retries = Annotated[int, Field(ge=0, le=10)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 _LONGEST_WAIT = 60.0
 
 
 @runtime_checkable
-class Endpoint(Protocol):
+class Routed(Protocol):
     """A model whose server has routes besides chat, as `HttpModel` does."""
 
     async def post(self, route: str, body: Mapping[str, Any], /) -> dict[str, Any]: ...
 
 
-def endpoint_of(model: Model, purpose: str) -> Endpoint:
-    if not isinstance(model, Endpoint):
+def require_routes(model: Model, purpose: str) -> Routed:
+    if not isinstance(model, Routed):
         raise ConfigError(f"{purpose} needs a model with a url")
     return model
 
@@ -71,8 +75,8 @@ class Asker:
     async def post(
         self, route: str, body: Mapping[str, Any], parse: Callable[[dict[str, Any]], Answer]
     ) -> Answer:
-        """Ask on any route of an `Endpoint`, and parse its JSON."""
-        endpoint = endpoint_of(self._model, f"/{route}")
+        """Ask on any route of a `Routed` model, and parse its JSON."""
+        endpoint = require_routes(self._model, f"/{route}")
         return await self._settle((route, body), lambda: endpoint.post(route, body), parse)
 
     async def continue_text(

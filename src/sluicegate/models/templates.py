@@ -24,6 +24,8 @@ _CONTROL = re.compile(
     re.IGNORECASE,
 )
 
+_MARKUP = re.compile(r"<\|\w{1,40}\|>|\[INST\]|<start_of_turn>")
+
 
 def defuse(text: str, slots: Iterable[Slot] = ()) -> str:
     """Make text safe to quote to a judging model, by adding a middle dot here and there.
@@ -68,6 +70,11 @@ class Template:
     @classmethod
     def packaged(cls, package: str, name: str) -> Self:
         return cls(files(package).joinpath(name).read_text("utf-8").removesuffix("\n"))
+
+    @property
+    def has_markup(self) -> bool:
+        """Whether it has a model's own turn markers, and so must bypass the chat template."""
+        return bool(_MARKUP.search(self.text))
 
     def checked(self, *, known: Collection[str], needs: Collection[str]) -> Self:
         """Require that every field is `known`, and that one of `needs` is there."""

@@ -1,0 +1,1 @@
+"""Safety classifiers behind an endpoint: guard models and OpenAI's moderation API."""
