@@ -1,0 +1,1 @@
+"""The built-in operators. Configurations reach them by name."""

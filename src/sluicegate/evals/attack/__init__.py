@@ -1,0 +1,1 @@
+"""The `sluicegate attack` workflow: set-up, follow-ups, figures and files."""
