@@ -17,6 +17,7 @@ _GUARD_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.
 _MODEL_SECONDS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 _WAIT_SECONDS = (0.1, 0.5, 1, 2.5, 5, 15, 30, 60, 120, 300, 900, 3600)
 _SCORES = tuple(tenth / 10 for tenth in range(1, 11))
+_MAX_TOKENS = 10**9  # an upstream's absurd count would spoil the total until a restart
 _FLAGGED = {
     (True, True): "both",
     (True, False): "first",
@@ -167,8 +168,9 @@ class Metrics:
         if first_token_seconds is not None:
             self._first_token(route).observe(first_token_seconds)
         if usage is not None:
-            self._tokens(policy, "input").inc(max(usage.input_tokens, 0))
-            self._tokens(policy, "output").inc(max(usage.output_tokens, 0))
+            for kind, tokens in (("input", usage.input_tokens), ("output", usage.output_tokens)):
+                if 0 <= tokens <= _MAX_TOKENS:
+                    self._tokens(policy, kind).inc(tokens)
         self._decision(policy, decision)
 
     def _decision(self, policy: str, decision: Decision) -> None:
