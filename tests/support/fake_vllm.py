@@ -43,5 +43,6 @@ if __name__ == "__main__":
     for percent in (0, 50, 100):
         bar = f"\r(…)a1b2/model.safetensors: {percent:3}%|███  | {percent}M/100M [00:01]\x1b[A"
         print(bar, end="", file=sys.stderr, flush=True)
-    print(f"\nStarting vLLM server on http://{flag('--host')}:{flag('--port')}")
+    print("\n(EngineCore pid=7) Loading shards: 100% Completed | 2/2 [00:01]", end="", flush=True)
+    print(f"Starting vLLM server on http://{flag('--host')}:{flag('--port')}", flush=True)
     HTTPServer((flag("--host"), int(flag("--port"))), Health).serve_forever()

@@ -16,7 +16,11 @@ from typing import Self
 
 _LINE_END = re.compile(r"[\r\n]")
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_PROGRESS_BAR = re.compile(r"(?P<task>.*?):?\s+(?P<percent>\d+)%[^|]*\|[^|]*\|\s*(?P<detail>.*)")
+# tqdm's `task:  50%|██  | 1/2 [00:01<00:01]`, or vLLM's `task:  50% Completed | 1/2 [...]`.
+_PROGRESS_BAR = re.compile(
+    r"(?P<task>[^%]*): +(?P<percent>\d+)%(?:\|[^|]*| Completed )\| *"
+    r"(?P<detail>\S+(?: / \S+)?(?: \[[^]]*])?) *"
+)
 _REQUEST_LINE = re.compile(r'"[A-Z]+ /\S* HTTP/1\.1"')
 
 _KEPT_LINES = 20
@@ -105,9 +109,11 @@ class ServerProcess(asyncio.SubprocessProtocol):
             due = self.progressed - self._shown >= _SECONDS_BETWEEN_BARS
             if due or bar["percent"] == "100":
                 self._shown = self.progressed
-                task = bar["task"].rpartition("/")[2]  # a download is named by its cache path
+                # Without the path of a download, or the id of a vLLM process.
+                task = re.split(r"/|\) ", bar["task"])[-1]
                 _log.info("%s: %s%% %s", task, bar["percent"], bar["detail"])
-        elif line and not _REQUEST_LINE.search(line):
+            line = line[bar.end() :]  # a bar does not end its line
+        if line and not _REQUEST_LINE.search(line):
             self._lines.append(line)
             _log.debug("%s", line)
 
