@@ -1,0 +1,1 @@
+"""What tests share: a scripted upstream, real servers, and the command as a process."""
