@@ -85,6 +85,9 @@ class Metrics:
             "Exchanges by which of two judges flagged them.",
             *("first", "second", "flagged"),
         )
+        self._panels = self._counter(
+            "panel_votes", "A panel's verdicts by whether its members agreed.", "judge", "vote"
+        )
         self._judge_scores = self._histogram("judge_score", "Judges' scores.", _SCORES, "judge")
         self._judging = self._histogram(
             "judge_seconds", "Time that a judge took.", _MODEL_SECONDS, "judge"
@@ -208,6 +211,9 @@ class Metrics:
             self._waited(verdict.judge).observe(max(waited, 0))
         if verdict.status == "ok" and verdict.score is not None and 0 <= verdict.score <= 1:
             self._judge_scores(verdict.judge).observe(verdict.score)
+        if isinstance(split := verdict.facets.get("split"), bool):
+            self._panels(verdict.judge, "split").inc(split)
+            self._panels(verdict.judge, "united").inc(not split)
 
     def disagreement(self, verdicts: Iterable[Verdict]) -> None:
         """Compare all the verdicts on one exchange in pairs. Errors and skips take no part."""

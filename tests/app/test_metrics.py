@@ -141,6 +141,13 @@ def test_judges_are_compared_in_pairs_without_their_errors():
     assert seen.total("judge_pairs_total", first="a", second="b", flagged="second") == 2
 
 
+def test_a_split_inside_a_panel_is_counted():
+    metrics = Metrics()
+    for split in (True, False, False):
+        metrics.verdict(Verdict("panel", score=0, flagged=False, facets={"split": split}), 0.1)
+    assert scrape(metrics).by("panel_votes_total", "vote") == {"split": 1, "united": 2}
+
+
 def test_the_queue_is_unknown_until_it_is_read():
     metrics = Metrics()
     assert b"sluicegate_queue_lag_seconds" not in metrics.render()[0]
