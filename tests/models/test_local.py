@@ -86,6 +86,7 @@ async def test_progress_is_shown_but_not_the_private_address(machine, caplog):
     async with LocalWorker() as worker:
         pass
     assert "model.safetensors: 100% 100M/100M [00:01]" in caplog.messages
+    assert "Downloading bytes: 12.0MB" in caplog.messages
     assert "Loading shards: 100% 2/2 [00:01]" in caplog.messages
     assert f"{DEFAULT_MODEL} is loaded" in caplog.text
     assert str(httpx.URL(worker.url).port) not in "".join(caplog.messages)

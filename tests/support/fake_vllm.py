@@ -40,6 +40,7 @@ if __name__ == "__main__":
         sys.exit("ValueError: no room on the GPU")
     if (folder / "stuck").exists():
         time.sleep(120)
+    print("\rDownloading bytes: ██▌    |  12.0MB, 6.00MB/s  ", end="", flush=True)
     for percent in (0, 50, 100):
         bar = f"\r(…)a1b2/model.safetensors: {percent:3}%|███  | {percent}M/100M [00:01]\x1b[A"
         print(bar, end="", file=sys.stderr, flush=True)

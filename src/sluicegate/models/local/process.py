@@ -16,10 +16,12 @@ from typing import Self
 
 _LINE_END = re.compile(r"[\r\n]")
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-# tqdm's `task:  50%|██  | 1/2 [00:01<00:01]`, or vLLM's `task:  50% Completed | 1/2 [...]`.
+# tqdm:           task:  50%|██  | 1/2 [00:01<00:01]
+# vLLM:           task:  50% Completed | 1/2 [00:01<00:01]
+# Hugging Face:   task: ██  | 12MB, 6MB/s
 _PROGRESS_BAR = re.compile(
-    r"(?P<task>[^%]*): +(?P<percent>\d+)%(?:\|[^|]*| Completed )\| *"
-    r"(?P<detail>\S+(?: / \S+)?(?: \[[^]]*])?) *"
+    r"(?P<task>[^%|]*): +(?:(?P<percent>\d+% ?)(?:\|[^|]*|Completed )|[█-▏ ]*)\| *"
+    r"(?P<detail>\d\S*(?: / \S+)?(?: \[[^]]*])?)(?: +\S+B/s)? *"
 )
 _REQUEST_LINE = re.compile(r'"[A-Z]+ /\S* HTTP/1\.1"')
 
@@ -106,12 +108,13 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def _take(self, line: str) -> None:
         if bar := _PROGRESS_BAR.match(line):
             self.progressed = time.monotonic()
+            percent = (bar["percent"] or "").strip()
             due = self.progressed - self._shown >= _SECONDS_BETWEEN_BARS
-            if due or bar["percent"] == "100":
+            if due or percent == "100%":
                 self._shown = self.progressed
                 # Without the path of a download, or the id of a vLLM process.
                 task = re.split(r"/|\) ", bar["task"])[-1]
-                _log.info("%s: %s%% %s", task, bar["percent"], bar["detail"])
+                _log.info("%s: %s", task, f"{percent} {bar['detail']}".strip(" ,"))
             line = line[bar.end() :]  # a bar does not end its line
         if line and not _REQUEST_LINE.search(line):
             self._lines.append(line)
