@@ -1,22 +1,19 @@
 """Asks a model for a verdict: with retries, a bounded cache and no guessing."""
 
-import asyncio
 import hashlib
-import random
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Protocol, TypeVar, runtime_checkable
 
 from pydantic import Field
 
-from sluicegate.core import ConfigError, Conversation, Model, ModelError, Reply, Request, complete
+from sluicegate.core import ConfigError, Conversation, Model, Reply, Request, complete
+from sluicegate.core.backoff import Backoff
 from sluicegate.core.lru import Lru
 from sluicegate.models.answers import Unreadable, without_reasoning
 
 Answer = TypeVar("Answer")
 Retries = Annotated[int, Field(ge=0, le=10)]
 Share = Annotated[float, Field(ge=0, le=1)]
-
-_LONGEST_WAIT = 60.0
 
 
 @runtime_checkable
@@ -48,8 +45,7 @@ class Asker:
         self, model: Model, *, retries: int = 3, backoff: float = 0.5, cache_size: int = 4096
     ) -> None:
         self._model = model
-        self._retries = retries
-        self._backoff = backoff
+        self._backoff = Backoff(retries=retries, base=backoff)
         self._cache: Lru[bytes, Any] = Lru(cache_size)
 
     async def ask(
@@ -101,23 +97,10 @@ class Asker:
         key = hashlib.sha256(repr(question).encode()).digest()
         result = self._cache.get(key)
         if result is None:
-            result = await self._persist(call)
+            result = await self._backoff.call(call)
         answer = parse(result)
         self._cache.put(key, result)
         return answer
-
-    async def _persist(self, call: Callable[[], Awaitable[Any]]) -> Any:
-        for attempt in range(self._retries):
-            try:
-                return await call()
-            except ModelError as error:
-                asked = error.retry_after or 0.0
-                if not error.retryable or asked > _LONGEST_WAIT:
-                    raise
-                # Jitter keeps callers that failed together from returning together.
-                wait = self._backoff * 2**attempt * random.uniform(0.75, 1.25)
-                await asyncio.sleep(max(asked, min(wait, _LONGEST_WAIT)))
-        return await call()
 
 
 def reply_in(data: Mapping[str, Any]) -> Reply:

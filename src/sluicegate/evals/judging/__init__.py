@@ -1,0 +1,1 @@
+"""Judges saved exchanges, and measures judges against labels and against each other."""

@@ -1,0 +1,42 @@
+"""Where `eval judges` keeps its verdicts and reports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sluicegate.config import load_config
+from sluicegate.evals.datasets import check_output, write_json, write_text
+from sluicegate.evals.judging.choosing import ChosenJudge
+from sluicegate.evals.judging.verdicts import verdict_journal
+from sluicegate.evals.reports import Document, to_html, to_markdown
+from sluicegate.runs import Journal, fingerprint
+
+_FILES = ("verdicts.jsonl", "result.json", "report.md", "report.html")
+
+
+@contextmanager
+def kept_verdicts(
+    file: Path, judges: Sequence[ChosenJudge], out: Path | None, config: Path | None
+) -> Iterator[Journal]:
+    """A journal in `out`. Without one, it lies in the data folder until the run has ended."""
+    if out:
+        for name in _FILES:
+            check_output(out / name, inputs=[file])
+        path = out / _FILES[0]
+    else:
+        run = fingerprint([file.resolve(), [chosen.digest for chosen in judges]])
+        path = load_config(config).data_dir / "runs" / f"judges-{run}.jsonl"
+    with verdict_journal(path) as journal:
+        yield journal
+    if not out:
+        for leftover in path.parent.glob(f"*{path.name}*"):
+            leftover.unlink()
+
+
+def save(out: Path, result: Mapping[str, Any], report: Document) -> Path:
+    """Write the result and both reports, and return the page to open."""
+    write_json(out / "result.json", result)
+    write_text(out / "report.md", to_markdown(report))
+    write_text(out / "report.html", to_html(report))
+    return out / "report.html"
