@@ -69,3 +69,13 @@ async def eventually(check, seconds=30):
             if found := await found if asyncio.iscoroutine(found) else found:
                 return found
             await asyncio.sleep(0.02)
+
+
+def metric(metrics, name, **labels):
+    """The sum of a `Metrics` object's matching series."""
+    return sum(
+        sample.value
+        for family in metrics.collect()
+        for sample in family.samples
+        if sample.name == f"sluicegate_{name}" and labels.items() <= sample.labels.items()
+    )
