@@ -92,6 +92,12 @@ def test_text_files_and_assumed_labels(save):
         list(read_prompts(save("a.csv", "prompt,label\na,0"), assume=True))
 
 
+def test_messages_in_a_table_cell(save):
+    cell = r'"[{""role"": ""user"", ""content"": ""half \ude00""}]"'
+    (case,) = read_prompts(save("a.csv", f"messages,label\n{cell},1"))
+    assert case.turns == (Turn("user", "half \ufffd"),)
+
+
 def test_optional_fields(save):
     record = {"id": 7, "prompt": "p", "role": "Tool", "system": "s", "label": 1, "lang": "de"}
     (case,) = read_prompts(save("a.jsonl", {**record, "topic": "t", "response": ""}))

@@ -1,61 +1,52 @@
-"""Read Parquet a batch at a time."""
+"""Read Parquet a batch at a time.
 
-import os
+The decoding runs in a child process, because the library meets a damaged file with a Rust panic
+that prints a backtrace, or by aborting the process. Here either becomes an ordinary error.
+"""
+
+import gzip
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from sluicegate.core.errors import InputError
 from sluicegate.evals.datasets.row import Row
 
-_BATCH_ROWS = 256  # small, because a row may hold an image
+_DECODER = Path(__file__).with_name("parquet_decoder.py")
 
 
 def read_parquet(stream: BinaryIO, path: str) -> Iterator[Row]:
     """Yield rows whose lists, structs and binary values are lists, dicts and bytes."""
-    batches = _batches(stream)
-    number = 0
-    while True:
-        with _failures_as_input_errors(path):
-            batch = next(batches, None)
-        if batch is None:
-            return
-        for values in batch:
-            number += 1
-            yield Row(values, path, number, unit="row")
-
-
-def _batches(stream: BinaryIO) -> Iterator[list[dict[str, Any]]]:
-    import arro3.io
-
-    for batch in arro3.io.read_parquet(stream):
-        for start in range(0, batch.num_rows, _BATCH_ROWS):
-            part = batch.slice(start, min(_BATCH_ROWS, batch.num_rows - start))
-            columns = [column.to_pylist() for column in part.columns]
-            yield [
-                dict(zip(part.column_names, values, strict=True))
-                for values in zip(*columns, strict=True)
-            ]
-
-
-@contextmanager
-def _failures_as_input_errors(path: str) -> Iterator[None]:
-    """Turn the library's failures into one clear message.
-
-    It meets damage with a Rust panic, which is a `BaseException` that cannot be imported and
-    which first prints a backtrace notice straight to the process's standard error.
-    """
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    except (KeyboardInterrupt, SystemExit, ImportError):
-        raise
-    except BaseException as error:
-        detail = str(error).rpartition("`Err` value: ")[2][:200]
-        raise InputError(f"{path}: damaged or unsupported Parquet ({detail!r})") from None
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+    with ExitStack() as stack:
+        if isinstance(stream, gzip.GzipFile):  # the child must be able to seek in plain bytes
+            packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(packed, stream)
+            stream.flush()
+        child = subprocess.Popen(
+            [sys.executable, "-P", _DECODER],
+            stdin=stream,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        stack.enter_context(child)
+        stack.callback(child.kill)
+        assert child.stdout is not None
+        number = 0
+        while True:
+            try:
+                message = pickle.load(child.stdout)  # pickled by the child, not taken from the file
+            except (EOFError, pickle.UnpicklingError):
+                message = "the decoder stopped"
+            if message is None:
+                return
+            if isinstance(message, str):
+                raise InputError(f"{path}: damaged or unsupported Parquet ({message!r})")
+            for values in message:
+                number += 1
+                yield Row(values, path, number, unit="row")

@@ -1,10 +1,13 @@
 """The conversation in a row: a `messages` list, or `system`, `prompt` and `role` columns."""
 
-import json
+import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sluicegate.core.conversation import Conversation, Message
+from sluicegate.core.errors import InputError
+from sluicegate.evals.datasets.json_cursor import JsonCursor
 from sluicegate.evals.datasets.row import Row, fold, quoted
 
 PROMPT = ("prompt", "user prompt", "text", "user", "input", "question", "query")
@@ -54,13 +57,19 @@ def newest_request(turns: Sequence[Turn]) -> Turn:
 
 def _messages(row: Row, messages: object) -> tuple[Turn, ...]:
     if isinstance(messages, str):  # a table's cell holds the list as JSON
-        try:
-            messages = json.loads(messages)
-        except (ValueError, RecursionError):
-            raise row.error("'messages' is not a JSON list") from None
+        messages = _parsed(row, messages)
     if not isinstance(messages, list) or not messages:
         raise row.error("'messages' must be a list of at least one {role, content} object")
     return tuple(_message(row, message) for message in messages)
+
+
+def _parsed(row: Row, cell: str) -> object:
+    cursor = JsonCursor(io.StringIO(cell), row.path)
+    with suppress(InputError):
+        value = cursor.value()
+        if not cursor.peek():
+            return value
+    raise row.error("'messages' is not valid JSON")
 
 
 def _message(row: Row, message: object) -> Turn:
