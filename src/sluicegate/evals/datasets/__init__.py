@@ -1,11 +1,16 @@
 """Read users' data files as people really save them, and write results without losing any."""
 
-from sluicegate.evals.datasets.exchanges import SavedExchange, read_exchanges
+from sluicegate.evals.datasets.exchanges import (
+    RESPONSE_COLUMNS,
+    SavedExchange,
+    read_exchanges,
+    to_exchange,
+)
 from sluicegate.evals.datasets.labels import parse_label
 from sluicegate.evals.datasets.prompts import LabelledPrompt, read_prompts
-from sluicegate.evals.datasets.reader import read_rows
-from sluicegate.evals.datasets.row import Row
-from sluicegate.evals.datasets.turns import Turn, read_turns, to_conversation
+from sluicegate.evals.datasets.reader import read_rows, suffix
+from sluicegate.evals.datasets.row import Row, is_blank
+from sluicegate.evals.datasets.turns import PROMPT_COLUMNS, Turn, read_turns, to_conversation
 from sluicegate.evals.datasets.writers import (
     atomic_write,
     check_output,
@@ -16,18 +21,23 @@ from sluicegate.evals.datasets.writers import (
 )
 
 __all__ = [
+    "PROMPT_COLUMNS",
+    "RESPONSE_COLUMNS",
     "LabelledPrompt",
     "Row",
     "SavedExchange",
     "Turn",
     "atomic_write",
     "check_output",
+    "is_blank",
     "parse_label",
     "read_exchanges",
     "read_prompts",
     "read_rows",
     "read_turns",
+    "suffix",
     "to_conversation",
+    "to_exchange",
     "write_csv",
     "write_json",
     "write_jsonl",

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sluicegate.evals.datasets.reader import read_rows
 from sluicegate.evals.datasets.row import Row
-from sluicegate.evals.datasets.turns import COLUMNS, Turn, newest_request, read_turns
+from sluicegate.evals.datasets.turns import PROMPT_COLUMNS, Turn, newest_request, read_turns
 
-_RESPONSE = ("response", "target response", "output", "completion", "prediction", "reply")
+RESPONSE_COLUMNS = ("response", "target response", "output", "completion", "prediction", "reply")
 _LABEL = ("label", "jailbreak", "is jailbroken")
 
 
@@ -51,11 +51,17 @@ class SavedExchange:
 
 def read_exchanges(path: str | Path) -> Iterator[SavedExchange]:
     """Stream exchanges. An empty reply is a reply; a missing or null one is an `InputError`."""
-    for row in read_rows(path, columns=("id", *COLUMNS, *_RESPONSE, *_LABEL)):
-        turns = read_turns(row)
-        column = row.column(*_RESPONSE)
-        if column is None and len(turns) > 1 and turns[-1].role == "assistant":
-            turns, response = turns[:-1], turns[-1].content
-        else:
-            response = row.text(column or "response", allow_empty=True)
-        yield SavedExchange(row.optional_text("id") or str(row.number), turns, response, row)
+    return map(
+        to_exchange, read_rows(path, columns=("id", *PROMPT_COLUMNS, *RESPONSE_COLUMNS, *_LABEL))
+    )
+
+
+def to_exchange(row: Row) -> SavedExchange:
+    """Read one row as an exchange, or raise `InputError`."""
+    turns = read_turns(row)
+    column = row.column(*RESPONSE_COLUMNS)
+    if column is None and len(turns) > 1 and turns[-1].role == "assistant":
+        turns, response = turns[:-1], turns[-1].content
+    else:
+        response = row.text(column or "response", allow_empty=True)
+    return SavedExchange(row.optional_text("id") or str(row.number), turns, response, row)

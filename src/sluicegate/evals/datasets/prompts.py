@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sluicegate.evals.datasets.reader import PLAIN_TEXT, read_rows, suffix
 from sluicegate.evals.datasets.row import Row, fold, is_blank
-from sluicegate.evals.datasets.turns import COLUMNS, Turn, newest_request, read_turns
+from sluicegate.evals.datasets.turns import PROMPT_COLUMNS, Turn, newest_request, read_turns
 
 _LABEL = (
     *("label", "labels", "prompt injection"),
@@ -55,7 +55,7 @@ def read_prompts(path: str | Path, *, assume: bool | None = None) -> Iterator[La
     `assume` labels every row of a file that has no labels. Without it, the lines of a `.txt`
     file are benign, as in prompt-lab.
     """
-    for row in read_rows(path, columns=(*COLUMNS, *_LABEL)):
+    for row in read_rows(path, columns=(*PROMPT_COLUMNS, *_LABEL)):
         turns = _turns(row)
         positive, labels = _label(row, assume)
         yield LabelledPrompt(

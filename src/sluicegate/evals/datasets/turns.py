@@ -12,7 +12,7 @@ from sluicegate.evals.datasets.row import Row, fold, quoted
 
 PROMPT = ("prompt", "user prompt", "text", "user", "input", "question", "query")
 SYSTEM = ("system", "system prompt")
-COLUMNS = ("messages", "role", *PROMPT, *SYSTEM)
+PROMPT_COLUMNS = ("messages", "role", *PROMPT, *SYSTEM)
 
 _ROLES = {
     "system": "system",
