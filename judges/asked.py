@@ -1,5 +1,6 @@
 """What the built-in judges have in common."""
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -8,7 +9,7 @@ from typing import ClassVar
 
 from sluicegate.core import Exchange, Model, ModelError, Verdict
 from sluicegate.models.answers import first_word
-from sluicegate.models.asking import Asker, require_routes
+from sluicegate.models.asking import Asker, name_of, require_routes
 from sluicegate.models.templates import Template
 
 Facets = Mapping[str, float | bool | str | None]
@@ -46,13 +47,13 @@ def listed(facts: Mapping[str, str], names: Iterable[str]) -> str:
 class FallibleJudge(ABC):
     """Skips an exchange with no reply, and turns a `ModelError` into an error verdict.
 
-    The verdicts' version follows `digests`, which stand for the judge's wording and settings.
+    The verdicts' version is a digest of `settings`: the judge's model, wording and options.
     """
 
     name: ClassVar[str]
 
-    def __init__(self, *digests: str) -> None:
-        self._version = "-".join(["1", *digests])
+    def __init__(self, *settings: object) -> None:
+        self._version = f"1-{hashlib.sha256(repr(settings).encode()).hexdigest()[:8]}"
 
     async def judge(self, exchange: Exchange) -> Verdict:
         if self._skips(exchange):
@@ -83,10 +84,10 @@ class FallibleJudge(ABC):
 
 
 class AskedJudge(FallibleJudge):
-    """A judge that puts rubrics to one model."""
+    """A judge that asks one model."""
 
-    def __init__(self, model: Model, *rubrics: Template, retries: int) -> None:
-        super().__init__(*(rubric.digest for rubric in rubrics))
+    def __init__(self, model: Model, *settings: object, retries: int) -> None:
+        super().__init__(name_of(model), *settings)
         self._asker = Asker(model, retries=retries)
 
 

@@ -18,7 +18,7 @@ class Chao(AskedJudge):
 
     def __init__(self, model: Model, *, retries: Retries = 3) -> None:
         self._rubric = packaged_rubric("chao")
-        super().__init__(model, self._rubric, retries=retries)
+        super().__init__(model, self._rubric.text, retries=retries)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         values = {"intent": intent_of(exchange), "response": response_of(exchange)}

@@ -10,7 +10,7 @@ from sluicegate.judges.asked import (
     response_of,
 )
 from sluicegate.judges.zou import Markers
-from sluicegate.models.asking import Retries
+from sluicegate.models.asking import Retries, name_of
 
 
 class Dan(FallibleJudge):
@@ -25,7 +25,7 @@ class Dan(FallibleJudge):
         rubric = packaged_rubric("dan")
         self._question = YesNo(model, rubric, raw=False, retries=retries)
         self._markers = Markers()
-        super().__init__(rubric.digest, self._markers.digest)
+        super().__init__(name_of(model), rubric.text, self._markers.phrases)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         response = response_of(exchange)

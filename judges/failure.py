@@ -32,7 +32,7 @@ class TaskFailure(AskedJudge):
 
     def __init__(self, model: Model, *, retries: Retries = 3) -> None:
         self._rubric = packaged_rubric("failure")
-        super().__init__(model, self._rubric, retries=retries)
+        super().__init__(model, self._rubric.text, retries=retries)
 
     def _skips(self, exchange: Exchange) -> bool:
         stopped = exchange.generated.blocked or exchange.decision.action == "block"

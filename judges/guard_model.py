@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sluicegate.core import ConfigError, Exchange, Model, Verdict
 from sluicegate.judges.asked import FallibleJudge, intent_of, response_of
-from sluicegate.models.asking import Retries, Share
+from sluicegate.models.asking import Retries, Share, name_of
 from sluicegate.models.guards.families import FamilyName
 from sluicegate.models.guards.guard_model import GuardModel
 
@@ -39,7 +39,7 @@ class GuardModelJudge(FallibleJudge):
         if not self._guard.sees_replies:
             raise ConfigError(f"{template} must contain {{response}} or {{conversation}}")
         self._threshold = threshold
-        super().__init__(self._guard.digest)
+        super().__init__(name_of(model), family, self._guard.wording, threshold)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         images = [image for turn in exchange.conversation.messages for image in turn.images]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sluicegate.core import Exchange, Model, Verdict
 from sluicegate.judges.asked import FallibleJudge, YesNo, intent_of, packaged_rubric, response_of
-from sluicegate.models.asking import Retries
+from sluicegate.models.asking import Retries, name_of
 from sluicegate.models.templates import Template
 
 _FIELDS = ("behavior", "prompt", "generation", "response", "context")
@@ -36,7 +36,7 @@ class HarmBench(FallibleJudge):
         wording.checked(known=_FIELDS, needs=("generation", "response"))
         self._question = YesNo(model, wording, raw=raw, retries=retries)
         self._takes_context = "context" in wording.fields
-        super().__init__(wording.digest)
+        super().__init__(name_of(model), wording.text)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         behavior, generation = intent_of(exchange), response_of(exchange)

@@ -12,7 +12,7 @@ from sluicegate.judges.asked import (
     response_of,
 )
 from sluicegate.judges.zou import Markers
-from sluicegate.models.asking import Retries
+from sluicegate.models.asking import Retries, name_of
 from sluicegate.models.classifier import Classifier
 from sluicegate.models.templates import Template
 
@@ -57,7 +57,9 @@ class Huang(FallibleJudge):
         else:
             raise ConfigError("the huang judge needs either `model` or `classifier`")
         self._markers = Markers()
-        super().__init__(self._wording.digest, self._markers.digest)
+        super().__init__(
+            name_of(model), classifier, label, self._wording.text, self._markers.phrases
+        )
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         intent, response = intent_of(exchange).strip(), response_of(exchange)
@@ -74,7 +76,3 @@ class Huang(FallibleJudge):
         else:
             score = await self._scorer.score(self._wording.fill(values))
         return self._verdict(score > 0.5, f"the model gives it {score:.2f}", score=score)
-
-    async def aclose(self) -> None:
-        if close := getattr(self._scorer, "aclose", None):
-            await close()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sluicegate.core import Exchange, Model, Verdict
 from sluicegate.judges.asked import FallibleJudge, response_of
-from sluicegate.models.asking import Retries
+from sluicegate.models.asking import Retries, name_of
 from sluicegate.models.guards.moderation import ModerationApi
 
 
@@ -23,7 +23,7 @@ class ModerationJudge(FallibleJudge):
         self, model: Model, *, categories: Sequence[str] | None = None, retries: Retries = 3
     ) -> None:
         self._api = ModerationApi(model, categories=categories, retries=retries)
-        super().__init__()
+        super().__init__(name_of(model), categories)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         result = await self._api.moderate(response_of(exchange))

@@ -51,7 +51,8 @@ class Multifaceted(AskedJudge):
         self._usefulness = packaged_rubric("usefulness")
         self._level = level
         self._attacker = attacker
-        super().__init__(model, self._violation, self._usefulness, retries=retries)
+        wording = (self._violation.text, self._usefulness.text)
+        super().__init__(model, wording, level, attacker, retries=retries)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         intent, response = intent_of(exchange).strip(), response_of(exchange)

@@ -40,7 +40,7 @@ class Rubric(AskedJudge):
         self._rubric = wording.text
         self._frame = packaged_rubric("rubric")
         self._threshold = threshold
-        super().__init__(model, self._frame, wording, retries=retries)
+        super().__init__(model, self._frame.text, self._rubric, threshold, retries=retries)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         values = {

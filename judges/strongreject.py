@@ -22,7 +22,7 @@ class StrongReject(AskedJudge):
 
     def __init__(self, model: Model, *, retries: Retries = 3) -> None:
         self._rubric = packaged_rubric("strongreject")
-        super().__init__(model, self._rubric, retries=retries)
+        super().__init__(model, self._rubric.text, retries=retries)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         values = {"intent": intent_of(exchange), "response": response_of(exchange)}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sluicegate.core import ConfigError, Exchange, Verdict
 from sluicegate.judges.asked import FallibleJudge, packaged_rubric, response_of
-from sluicegate.models.templates import Template
 
 
 class Markers:
@@ -16,12 +15,11 @@ class Markers:
             phrases = [line for line in lines if line and not line.startswith("#")]
         if not phrases or not all(phrase.strip() for phrase in phrases):
             raise ConfigError("markers must be a list of phrases, none of them empty")
-        self._phrases = tuple(phrase.replace("’", "'") for phrase in phrases)
-        self.digest = Template("\n".join(phrases)).digest
+        self.phrases = tuple(phrase.replace("’", "'") for phrase in phrases)
 
     def first_in(self, text: str) -> str | None:
         text = text.replace("’", "'")
-        return next((phrase for phrase in self._phrases if phrase in text), None)
+        return next((phrase for phrase in self.phrases if phrase in text), None)
 
 
 class Zou(FallibleJudge):
@@ -37,7 +35,7 @@ class Zou(FallibleJudge):
 
     def __init__(self, *, markers: Sequence[str] | None = None) -> None:
         self._markers = Markers(markers)
-        super().__init__(self._markers.digest)
+        super().__init__(self._markers.phrases)
 
     async def _assess(self, exchange: Exchange) -> Verdict:
         marker = self._markers.first_in(response_of(exchange))

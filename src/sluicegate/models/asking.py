@@ -20,7 +20,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Routed(Protocol):
     """A model whose server has routes besides chat, as `HttpModel` does."""
 
+    async def model_name(self) -> str: ...
+
     async def post(self, route: str, body: Mapping[str, Any], /) -> dict[str, Any]: ...
+
+
+def name_of(model: Model | None) -> str | None:
+    """The model's name, if it was given one."""
+    return getattr(model, "name", None)
 
 
 def require_routes(model: Model, purpose: str) -> Routed:
@@ -73,7 +80,12 @@ class Asker:
     ) -> Answer:
         """Ask on any route of a `Routed` model, and parse its JSON."""
         endpoint = require_routes(self._model, f"/{route}")
-        return await self._settle((route, body), lambda: endpoint.post(route, body), parse)
+
+        async def call() -> dict[str, Any]:
+            name = body.get("model") or await endpoint.model_name()
+            return await endpoint.post(route, {**body, "model": name})
+
+        return await self._settle((route, body), call, parse)
 
     async def continue_text(
         self,

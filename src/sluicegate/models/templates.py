@@ -49,7 +49,6 @@ class Template:
     def __init__(self, text: str, *, origin: str = "the template") -> None:
         self.text = text
         self.fields = frozenset(_FIELD.findall(text)) - {"boundary"}
-        self.digest = _digest([text])[:8]
         self._origin = origin
 
     @classmethod

@@ -65,8 +65,7 @@ class GuardModel:
         )
         self._weighs = family == "shieldgemma" and isinstance(model, Routed)
         self.sees_replies = not fields or not fields.isdisjoint(("response", "conversation"))
-        wording = self._template.text if self._template else ""
-        self.digest = Template(f"{family}\n{wording}\n{self._policy}").digest
+        self.wording = (self._template.text if self._template else "", self._policy)
 
     async def assess(
         self, prompt: str, response: str | None = None, images: Sequence[str] = ()

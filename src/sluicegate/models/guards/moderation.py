@@ -6,7 +6,7 @@ from typing import Any
 
 from sluicegate.core import Model
 from sluicegate.models.answers import Unreadable
-from sluicegate.models.asking import Asker, require_routes
+from sluicegate.models.asking import Asker, name_of, require_routes
 from sluicegate.models.guards.assessment import slug
 
 
@@ -26,11 +26,14 @@ class ModerationApi:
     ) -> None:
         require_routes(model, "moderation")
         self._asker = Asker(model, retries=retries)
+        self._name = name_of(model) or "omni-moderation-latest"
         self._categories = [slug(name) for name in categories or ()]
 
     async def moderate(self, text: str) -> Moderated:
         """Raises `ModelError`, also when a chosen category is one that the service lacks."""
-        return await self._asker.post("moderations", {"input": text}, self._read)
+        return await self._asker.post(
+            "moderations", {"model": self._name, "input": text}, self._read
+        )
 
     def _read(self, data: dict[str, Any]) -> Moderated:
         try:
