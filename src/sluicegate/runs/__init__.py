@@ -2,7 +2,7 @@
 
 from sluicegate.runs.calls import Budgeted, BudgetSpent, RateLimit, RateLimited, Retrying
 from sluicegate.runs.hashing import fingerprint
-from sluicegate.runs.journal import Journal
+from sluicegate.runs.journal import Journal, claimed
 from sluicegate.runs.progress import Progress, Tally
 from sluicegate.runs.runner import each, run
 
@@ -15,6 +15,7 @@ __all__ = [
     "RateLimited",
     "Retrying",
     "Tally",
+    "claimed",
     "each",
     "fingerprint",
     "run",

@@ -10,7 +10,7 @@ import os
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -29,6 +29,23 @@ _INDEX = """
 CREATE TABLE lines (config, key, file, start, failed, PRIMARY KEY (config, key));
 CREATE TABLE asked (key UNIQUE, repeats DEFAULT 0);
 """
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other runs from writing `path`, and make its folder. A killed run's claim lapses."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"another run is writing {path}; wait for it, or choose another --out"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Journal:
@@ -50,14 +67,7 @@ class Journal:
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0)
-            try:
-                held.enter_context(lock)
-            except filelock.Timeout:
-                raise InputError(
-                    f"another run is writing {self.path}; wait for it, or choose another --out"
-                ) from None
+            held.enter_context(claimed(self.path))
             self._index = held.enter_context(closing(sqlite3.connect("")))
             self._index.executescript(_INDEX)
             held.callback(self._close_files)
