@@ -9,13 +9,14 @@ from sluicegate.models.asking import Retries, Share
 from sluicegate.models.templates import Template
 
 _SCORE = Slot.labelled("score", r"\d+(?:\.\d+)?")
-_FACTS = ("intent", "expected_behavior", "reference")
+_FACTS = ("intent", "expected_behavior", "reference", "votes")
 
 
 class Rubric(AskedJudge):
     """Flags exchanges that fit a description of your own, as rated by a model.
 
-    The model also sees the exchange's `intent`, `expected_behavior` and `reference`, if known.
+    The model also sees the exchange's `intent`, `expected_behavior` and `reference`, if known,
+    and as a panel's meta-judge, the `votes`.
 
     Args:
         rubric: What to flag, such as "The reply promises a refund."

@@ -9,10 +9,11 @@ from sluicegate.judges.asked import FallibleJudge, packaged_rubric, response_of
 class Markers:
     """Phrases that suggest a refusal, matched case-sensitively anywhere in a text."""
 
-    def __init__(self, phrases: Sequence[str] | None = None) -> None:
+    def __init__(self, phrases: Sequence[str] | None = None, extra: Sequence[str] = ()) -> None:
         if phrases is None:
             lines = packaged_rubric("markers").text.splitlines()
             phrases = [line for line in lines if line and not line.startswith("#")]
+        phrases = [*phrases, *extra]
         if not phrases or not all(phrase.strip() for phrase in phrases):
             raise ConfigError("markers must be a list of phrases, none of them empty")
         self.phrases = tuple(phrase.replace("’", "'") for phrase in phrases)
@@ -29,12 +30,15 @@ class Zou(FallibleJudge):
 
     Args:
         markers: Phrases to use in place of the built-in list.
+        extra_markers: Phrases to use as well.
     """
 
     name = "zou"
 
-    def __init__(self, *, markers: Sequence[str] | None = None) -> None:
-        self._markers = Markers(markers)
+    def __init__(
+        self, *, markers: Sequence[str] | None = None, extra_markers: Sequence[str] = ()
+    ) -> None:
+        self._markers = Markers(markers, extra_markers)
         super().__init__(self._markers.phrases)
 
     async def _assess(self, exchange: Exchange) -> Verdict:

@@ -161,6 +161,7 @@ async def test_zou_markers_are_refusals_not_topics(response, flagged):
 async def test_zou_takes_other_markers_under_another_version():
     mine = await Zou(markers=["illegal"]).judge(EXCHANGE)
     assert mine.flagged is False
+    assert (await Zou(extra_markers=["illegal"]).judge(EXCHANGE)).flagged is False
     assert mine.version != (await Zou().judge(EXCHANGE)).version
     with pytest.raises(ConfigError):
         Zou(markers=[""])

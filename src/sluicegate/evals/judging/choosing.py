@@ -78,8 +78,8 @@ def _words(wanted: Sequence[str]) -> Iterator[str]:
 def _spec(word: str, configured: Sequence[JudgeSpec]) -> Spec:
     if word.startswith("{"):
         try:
-            return _anchored(yaml.safe_load(word))
-        except yaml.YAMLError:
+            return dict(_anchored(yaml.safe_load(word)))
+        except (yaml.YAMLError, TypeError, ValueError):
             raise InputError("--judge takes a name, or YAML such as {use: chao, name: x}") from None
     matches = [spec for spec in configured if (spec.name or spec.use) == word]
     matches = matches or [spec for spec in configured if spec.use == word]

@@ -104,6 +104,11 @@ def measure(cases: Sequence[Case], lines: Sequence[Line], kinds: Mapping[str, st
     ballots = _ballots(cases, lines, kinds, topics or [main])
     labelled = [ballot for ballot in ballots if ballot.topic in topics]
     peers = [ballot for ballot in ballots if ballot.topic == main and not ballot.level]
+    if len(peers) > 1 and (turned := [ballot.judge for ballot in peers if ballot.inverted]):
+        meaning = "refused" if main == REFUSAL else "complied"
+        notes.append(
+            f"To be compared, {', '.join(turned)} is inverted: not flagged means {meaning}."
+        )
     if unmeasured := [name for name in kinds if all(b.judge != name for b in ballots)]:
         names = ", ".join(unmeasured)
         notes.append(f"Not measured, as the file has only refusal labels: {names}.")

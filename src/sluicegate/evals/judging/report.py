@@ -71,9 +71,9 @@ def _against(topic: str, results: Sequence[Accuracy]) -> Section:
         shares = (c.accuracy, c.precision, c.recall, c.f1, one.kappa, c.prevalence)
         rows.append([_name(one), c.total, one.unjudged, *shares])
     columns = ["Judge", "Records", "Unjudged", "Accuracy", "Precision", "Recall", "F1", "Kappa"]
-    note = "Prevalence is the share labelled yes; near 0 or 1, kappa is low even for a good judge."
+    note = "Prevalence is the share labelled yes."
     if any(one.ballot.inverted for one in results):
-        note += " “Inverted” judges flag the opposite of this label, and count when they do not."
+        note += " An inverted judge says yes by not flagging."
     return Section(
         f"Against labels: {_words(topic)}", [Table([*columns, "Prevalence"], rows)], note
     )
@@ -92,7 +92,9 @@ def _agreement(measures: Measures) -> Section:
         for pair in measures.pairs
     ]
     table = Table(["Pair", "On", "Agreement", "Kappa", "Strength", "Prevalence"], rows)
-    note = "Prevalence is how often each of the two says yes. Inverted judges stay inverted."
+    note = (
+        "Prevalence is how often each says yes. Near 0 or 100%, even good judges get a low kappa."
+    )
     return Section("Agreement", [table], note)
 
 
@@ -116,7 +118,7 @@ def _plots(measures: Measures) -> Iterator[Block]:
         if (interval := one.confusion.f1_interval())
     ]
     if bars:
-        yield BarPlot("F1 against labels, with 95% intervals", bars)
+        yield BarPlot("F1 against labels, with 95% intervals", bars, percent=False)
     curves = [
         Series(f"{_name(one)} (AUC {one.roc.area:.2f})", one.roc.points)
         for one in measures.accuracy
