@@ -22,10 +22,17 @@ class Cascade:
     ) -> None:
         if low > high:
             raise ConfigError("`low` must not be above `high`")
+        if not (isinstance(first, Defense) and isinstance(second, Defense)):
+            raise ConfigError("`first` and `second` must be defenses that scan")
         self._first, self._second = first, second
         self._low, self._high = low, high
         self.buffered = getattr(first, "buffered", False)
         self.cacheable = all(getattr(defense, "cacheable", False) for defense in (first, second))
+        self.directions = tuple(
+            side
+            for side in ("input", "output")
+            if all(side in getattr(defense, "directions", (side,)) for defense in (first, second))
+        )
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         first = await self._first.scan(passage, final=final)

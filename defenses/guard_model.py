@@ -36,6 +36,8 @@ class GuardModelDefense:
         self._guard = GuardModel(
             model, family, template=template, raw=raw, policy=policy, retries=retries
         )
+        able = {"input": self._guard.sees_requests, "output": self._guard.sees_replies}
+        self.directions = tuple(direction for direction in able if able[direction])
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         if not final or not passage.text.strip():

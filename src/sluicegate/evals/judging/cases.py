@@ -1,9 +1,10 @@
 """What a file says about each exchange: its labels, its group, and verdicts recorded earlier."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sluicegate.core import InputError
 from sluicegate.evals.datasets import SavedExchange
@@ -47,7 +48,17 @@ def read_cases(
         raise InputError(f"--label: no row has a value in a column called {label!r}")
     if by and not any(case.group for case in cases):
         raise InputError(f"--by: no row has a value in a column called {by!r}")
-    return cases
+    return _with_one_spelling(cases)
+
+
+def _with_one_spelling(cases: Iterable[Case]) -> list[Case]:
+    """Groups that differ only in case or Unicode form are one, under the first spelling."""
+    spellings: dict[str, str | None] = {}
+    regrouped = []
+    for case in cases:
+        key = unicodedata.normalize("NFKC", case.group or "").casefold()
+        regrouped.append(replace(case, group=spellings.setdefault(key, case.group)))
+    return regrouped
 
 
 def _case(saved: SavedExchange, label: str | None, by: str | None) -> Case:
@@ -79,7 +90,9 @@ def _case(saved: SavedExchange, label: str | None, by: str | None) -> Case:
     truth = {topic: value for topic, value in labels.items() if value is not None}
     group = row.get(by or "category")
     named = {topic: {k: v for k, v in votes.items() if k} for topic, votes in raters.items()}
-    return Case(saved.id, None if group is None else str(group), truth, named, dict(recorded))
+    return Case(
+        saved.id, None if group is None else str(group).strip(), truth, named, dict(recorded)
+    )
 
 
 def _majority(votes: Sequence[bool]) -> bool | None:

@@ -99,6 +99,8 @@ def measure(cases: Sequence[Case], lines: Sequence[Line], kinds: Mapping[str, st
         notes.append("The file has no `refusal` column, so its label is read as “refused”.")
     if not topics:
         notes.append("The file has no labels, so judges are only compared with each other.")
+    elif unlabelled := sum(not case.truth for case in cases):
+        notes.append(f"Without a label, and so only in agreement: {unlabelled:,} of the records.")
     main = topics[0] if topics else REFUSAL if set(kinds.values()) == {"refusal"} else HARM
 
     ballots = _ballots(cases, lines, kinds, topics or [main])

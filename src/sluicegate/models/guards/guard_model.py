@@ -43,7 +43,6 @@ class GuardModel:
         retries: int = 3,
     ) -> None:
         self.family = FAMILIES[family]
-        self._name = family
         self._asker = Asker(model, retries=retries)
         self._template: Template | None = None
         if template:
@@ -64,6 +63,9 @@ class GuardModel:
             "harm" if self._policy_goes == "criteria" else _packaged("policy").text
         )
         self._weighs = family == "shieldgemma" and isinstance(model, Routed)
+        self.sees_requests = self.family.requests and (
+            not fields or not fields.isdisjoint(("prompt", "conversation"))
+        )
         self.sees_replies = not fields or not fields.isdisjoint(("response", "conversation"))
         self.wording = (self._template.text if self._template else "", self._policy)
 
@@ -71,8 +73,8 @@ class GuardModel:
         self, prompt: str, response: str | None = None, images: Sequence[str] = ()
     ) -> Assessment:
         """Judge `response`, or without one, `prompt`. Raises `ModelError`."""
-        if response is None and not self.family.requests:
-            raise ModelError(f"{self._name} judges only replies")
+        if response is None and not self.sees_requests:
+            raise ModelError("this model or template judges only replies")
         if response is not None and not self.sees_replies:
             raise ModelError("the template has no {response} or {conversation} for the reply")
         prompt, response = _SPEAKER.defuse(prompt), response and _SPEAKER.defuse(response)
