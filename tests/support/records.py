@@ -1,7 +1,10 @@
 """Records for tests of the store and of what uses it."""
 
 import asyncio
+import os
 import time
+from contextlib import aclosing
+from pathlib import Path
 
 from sluicegate.core import (
     Conversation,
@@ -15,7 +18,7 @@ from sluicegate.core import (
     ToolCall,
     Usage,
 )
-from sluicegate.store import Record
+from sluicegate.store import Record, open_store
 
 
 def record(id, prompt="hello", response="hi there", **fields):
@@ -79,3 +82,28 @@ def metric(metrics, name, **labels):
         for sample in family.samples
         if sample.name == f"sluicegate_{name}" and labels.items() <= sample.labels.items()
     )
+
+
+def _in_store(work):
+    async def call():
+        folder = Path(os.environ["SLUICEGATE_DATA_DIR"])
+        async with aclosing(open_store(os.environ.get("SLUICEGATE_REDIS"), folder)) as store:
+            return await work(store)
+
+    return asyncio.run(call())
+
+
+def seed(records):
+    """Put records, with their verdicts and labels, where the commands will look."""
+
+    async def work(store):
+        await store.add(records)
+        await store.save([(one.id, verdict) for one in records for verdict in one.verdicts])
+        await store.label([(one.id, label) for one in records for label in one.labels])
+
+    _in_store(work)
+
+
+def stored():
+    """Every record there, oldest first."""
+    return _in_store(lambda store: store.page(None, 10_000, newest_first=False))

@@ -29,6 +29,7 @@ _COMMANDS = {
     "records import": "Add exchanges from a file to the store.",
     "records label": "Label stored exchanges by hand or with a judge.",
     "records export": "Write stored exchanges, labels and verdicts to a file.",
+    "records delete": "Remove stored exchanges, labelled and imported ones too.",
     "train": "Fit the built-in detectors, on public data or your own.",
     "replay": "Show what a policy change would newly block or allow.",
     "list": "List defenses, judges, operators or benchmarks.",

@@ -1,0 +1,1 @@
+"""Moves exchanges and labels between files, raters and the store."""

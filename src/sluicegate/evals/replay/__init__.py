@@ -1,0 +1,1 @@
+"""Runs past traffic under another policy, and reports what would change."""
