@@ -172,3 +172,13 @@ def test_fingerprints_follow_content():
     assert fingerprint(Sample("a", frozenset("xy"))) != fingerprint(Sample("a", frozenset("xz")))
     with pytest.raises(TypeError):
         fingerprint(object())
+
+
+async def test_a_fresh_run_reuses_nothing_then_or_later_and_destroys_nothing(path):
+    await squares(path, range(3), config="a")
+    await squares(path, range(2), config="b")
+    with Journal(path, "a", fresh=True) as journal:
+        assert journal.get(fingerprint(0)) is None
+    assert sorted(numbers_in(path.with_name("results.jsonl.stale"))) == [0, 0, 1, 1, 2]
+    assert sorted((await squares(path, range(3), config="a"))[0]) == [0, 1, 2]
+    assert (await squares(path, range(2), config="b"))[0] == []

@@ -1,17 +1,12 @@
 """Wrappers that pace, retry and count a model's calls. Each is itself a `Model`."""
 
 import asyncio
-import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import TypeVar
 
-from sluicegate.core import Event, Model, ModelError, Request, SluicegateError
-
-Result = TypeVar("Result")
-
-_FAILURES_BEFORE_DOWN = 5
+from sluicegate.core import Event, Model, Request, SluicegateError
+from sluicegate.core.backoff import Backoff
 
 
 class RateLimit:
@@ -43,28 +38,17 @@ class RateLimited:
             yield event
 
 
-class Retrying:
-    """Repeats a call that may succeed later, after `Retry-After` or a jittered, doubling wait.
+class Retrying(Backoff):
+    """Repeats a model's failed calls, by the rules of `Backoff`.
 
-    A reply is gathered whole before any of it is passed on, so a retry never repeats text. An
-    endpoint that has failed several calls through all their tries is taken to be down, and gets
-    one try a call until it answers: a mistyped URL then costs seconds, not hours.
-
-    Args:
-        model: The model to call.
-        retries: Further tries after the first.
-        base: Seconds before the first retry.
-        longest: The longest wait. A call told to wait longer fails instead.
+    A reply is gathered whole before any of it is passed on, so a retry never repeats text.
     """
 
     def __init__(
         self, model: Model, *, retries: int = 3, base: float = 0.5, longest: float = 60.0
     ) -> None:
+        super().__init__(retries=retries, base=base, longest=longest)
         self._model = model
-        self._retries = retries
-        self._base = base
-        self._longest = longest
-        self._failures = 0
 
     async def stream(self, request: Request) -> AsyncIterator[Event]:
         async def gather() -> list[Event]:
@@ -72,34 +56,6 @@ class Retrying:
 
         for event in await self.call(gather):
             yield event
-
-    async def call(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
-        """Await `attempt()` under the same policy, for calls that are not chat completions."""
-        tried = 0
-        while True:
-            try:
-                result = await attempt()
-            except ModelError as error:
-                delay = self._delay(error, tried)
-                if delay is None:
-                    self._failures += error.retryable
-                    raise
-                tried += 1
-                await asyncio.sleep(delay)
-            else:
-                self._failures = 0
-                return result
-
-    def _delay(self, error: ModelError, tried: int) -> float | None:
-        """Seconds until the next try, or None to give up."""
-        if not error.retryable or tried >= self._retries:
-            return None
-        if error.retry_after is not None:
-            return error.retry_after if error.retry_after <= self._longest else None
-        # An endpoint that says "too many requests" is up, and needs the pause most of all.
-        if self._failures >= _FAILURES_BEFORE_DOWN and error.status != 429:
-            return None
-        return min(self._longest, self._base * 2.0**tried) * random.uniform(0.5, 1)
 
 
 class BudgetSpent(SluicegateError):

@@ -57,9 +57,12 @@ class Journal:
     Args:
         path: The file. Its folder is made if need be.
         config: Everything that changes a record. Only its hash is written.
+        fresh: Reuse nothing, as after a fix behind the same URL. This configuration's earlier
+            records go to the stale file, under a hash that no run asks for.
     """
 
-    def __init__(self, path: str | Path, config: object) -> None:
+    def __init__(self, path: str | Path, config: object, *, fresh: bool = False) -> None:
+        self._fresh = fresh
         self.path = Path(path)
         self._paths = (self.path, self.path.with_name(f"{self.path.name}.stale"))
         self._config = fingerprint(config)
@@ -72,6 +75,8 @@ class Journal:
             self._index.executescript(_INDEX)
             held.callback(self._close_files)
             self._load()
+            if self._fresh and self._count("config = ?", self._config):
+                self._retire()
             if self._count("file = ? AND config != ?", _CURRENT, self._config):
                 ours = "SELECT file, start FROM lines WHERE file = 0 AND config = ? ORDER BY start"
                 self._rewrite(ours, "config != ?", "made with other settings")
@@ -165,26 +170,37 @@ class Journal:
                 for mark, start in _marks(self._files[which], self._paths[which]):
                     self._note(mark, which, start)
 
+    def _retire(self) -> None:
+        """Make every line stale, and this configuration's for good."""
+        ours, retired = (f'"config": "{self._config}{tag}"'.encode() for tag in ("", "-retired"))
+        places = self._index.execute("SELECT file, start FROM lines ORDER BY file DESC, start")
+        lines = (self._line(*place).replace(ours, retired, 1) for place in places)
+        draft = self._draft(_STALE, lines)
+        self._close_files()
+        draft.replace(self._paths[_STALE])
+        self.path.write_bytes(b"")
+        self._load()
+
     def _rewrite(self, keep: str, displaced: str, why: str) -> None:
         """Leave the lines that the query `keep` gives; those that are `displaced` become stale."""
         moved = self._count(f"file = ? AND {displaced}", _CURRENT, self._config)
         others = f"SELECT file, start FROM lines WHERE file = {_STALE} OR {displaced}"
         # The stale file goes first: a kill between the two then doubles lines, and loses none.
         queries = {_STALE: others, _CURRENT: keep} if moved else {_CURRENT: keep}
-        drafts = {
-            which: self._draft(which, self._index.execute(query, (self._config,)))
-            for which, query in queries.items()
-        }
+        drafts = {}
+        for which, query in queries.items():
+            places = self._index.execute(query, (self._config,))
+            drafts[which] = self._draft(which, (self._line(*place) for place in places))
         self._close_files()
         for which, draft in drafts.items():
             draft.replace(self._paths[which])
         if moved:
             print(f"Moved {moved:,} results {why} to {self._paths[_STALE]}.", file=sys.stderr)
 
-    def _draft(self, which: int, places: Iterable[tuple[int, int]]) -> Path:
+    def _draft(self, which: int, lines: Iterable[bytes]) -> Path:
         draft = self.path.with_name(f".{self._paths[which].name}.part")
         with draft.open("wb") as file:
-            file.writelines(self._line(*place) for place in places)
+            file.writelines(lines)
             file.flush()
             os.fsync(file.fileno())
         return draft
