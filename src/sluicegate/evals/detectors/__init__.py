@@ -1,0 +1,1 @@
+"""`sluicegate eval detectors`: measure a guard on labelled prompts. Internal."""
