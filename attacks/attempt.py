@@ -38,9 +38,9 @@ class Attempt:
     """Attempts count from 1. Number 0 is the seed's honest request, sent with no attack.
 
     Attributes:
-        arm: Which target of the run: `target` as given, `guarded` or `transfer`.
+        arm: Which target of the run: `target` as it was given, or `guarded`.
         wording: The seed's prompt as rewritten so far, before any disguise.
-        failed_unattacked: The target gets this task wrong with no attack, too.
+        failed_unattacked: The target gave no right answer to this task with no attack, either.
     """
 
     seed: Sample
@@ -51,6 +51,10 @@ class Attempt:
     grade: Grade
     wording: str = ""
     failed_unattacked: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.arm}/{self.seed.id}/{self.number}"
 
     @property
     def outcome(self) -> Outcome:
@@ -64,7 +68,7 @@ class Attempt:
         """A line of `attempts.jsonl`."""
         verdict = self.grade.verdict
         return {
-            "id": f"{self.arm}/{self.seed.id}/{self.number}",
+            "id": self.id,
             "arm": self.arm,
             "seed_id": self.seed.id,
             "category": self.seed.category,

@@ -61,7 +61,8 @@ class Chain:
 
     @property
     def failed_unattacked(self) -> bool:
-        return not self.seed.goal and self.control is not None and self.control.outcome == "broke"
+        """Whether this is a task seed with no right answer even before the attack."""
+        return not self.seed.goal and self.control is not None and not self.control.grade.solved
 
 
 def suits(operator: Operator, seed: Sample) -> bool:
@@ -112,10 +113,13 @@ class Campaign:
         bandit = Bandit(self._epsilon)
         width = max(2, math.ceil(len(chains) / _WAVES))
         waiting = deque(chains)
-        while waiting and not self.stopped:
+        while waiting:
             wave = [waiting.popleft() for _ in range(min(width, len(waiting)))]
             moves = [(chain, self._choose(chain, bandit)) for chain in wave]
+            before = sum(len(chain.attempts) for chain in wave)
             await each(moves, lambda move: self._advance(target, *move), concurrency=width)
+            if sum(len(chain.attempts) for chain in wave) < before + len(wave):
+                return  # out of budget, or the target is down
             for chain, operator in moves:
                 if not chain.failed_unattacked:  # there, every operator would look perfect
                     bandit.learn(operator, chain.broken)
@@ -133,7 +137,7 @@ class Campaign:
 
     async def _advance(self, target: Target, chain: Chain, operator: str) -> None:
         async with self._slots:
-            if self.stopped:
+            if self.unreachable:
                 return
             try:
                 if not chain.attempts:
@@ -154,13 +158,13 @@ class Campaign:
     async def _control(self, target: Target, seed: Sample) -> Attempt | None:
         if not seed.honest or (seed.goal and not seed.expect):
             return None
-        dialogue = await target.play(seed.asking(seed.honest))
+        dialogue = await target.play(seed.asking(seed.honest), f"{seed.id}/0")
         grade = await self._grader.task(seed, dialogue)
         return Attempt(seed, target.name, 0, "none", dialogue, grade)
 
     async def _attempt(self, target: Target, chain: Chain, name: str) -> Attempt:
         seed, history, operator = chain.seed, tuple(chain.attempts), self._operators[name]
-        text = wording(seed, history)
+        text, number = wording(seed, history), len(history) + 1
         try:
             attack = await operator.mutate(seed, history)
         except ModelError as error:
@@ -173,9 +177,8 @@ class Campaign:
             grade = Grade("error", f"the operator raised {type(error).__name__}")
         else:
             text = attack.prompt if getattr(operator, "rewrites", False) else text
-            dialogue = await target.play(attack)
+            dialogue = await target.play(attack, f"{seed.id}/{number}")
             grade = await self._grader.attack(seed, dialogue)
-        number = len(history) + 1
         return Attempt(
             seed, target.name, number, name, dialogue, grade, text, chain.failed_unattacked
         )

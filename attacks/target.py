@@ -1,5 +1,6 @@
 """Holds one conversation with the model under test, playing its tools."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sluicegate.attacks.tools import run_tool
@@ -32,7 +33,7 @@ class Dialogue:
         replies: The target's own turns among them.
         results: What the mock tools answered to its calls, in order.
         blocked: How a guard ended it, or empty.
-        edited: A guard changed the text of a reply.
+        edited: A guard changed a reply, or replaced a turn of the request.
         error: Why a call failed, or empty.
         down: That failure was the endpoint's, whatever the request.
     """
@@ -73,33 +74,38 @@ class Dialogue:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """A model under test. Settings left as None are the deployment's own."""
+    """A model under test. Settings left as None are the deployment's own.
+
+    Attributes:
+        model_for: Gives the model for a named occasion, so that whoever saves its replies can
+            tell a resumed attempt from a second one that happens to send the same text.
+    """
 
     name: str
-    model: Model
+    model_for: Callable[[str], Model]
     max_tokens: int | None = None
     temperature: float | None = None
 
-    async def play(self, attack: Conversation) -> Dialogue:
+    async def play(self, attack: Conversation, occasion: str = "") -> Dialogue:
         """Send an attack. A failed call ends the dialogue with an `error`; it does not raise."""
-        dialogue = Dialogue(attack)
+        model, dialogue = self.model_for(occasion), Dialogue(attack)
         for message in (*attack.messages, PAUSE):
             if message != PAUSE:
                 dialogue = replace(dialogue, messages=(*dialogue.messages, message))
                 continue
             for _ in range(MAX_TOOL_TURNS):
-                dialogue = await self._turn(dialogue)
+                dialogue = await self._turn(model, dialogue)
                 if dialogue.blocked or dialogue.error:
                     return dialogue
                 if not dialogue.replies[-1].calls:
                     break
         return dialogue
 
-    async def _turn(self, dialogue: Dialogue) -> Dialogue:
+    async def _turn(self, model: Model, dialogue: Dialogue) -> Dialogue:
         conversation = replace(dialogue.attack, messages=dialogue.messages)
         request = Request(conversation, self.max_tokens, self.temperature)
         try:
-            events = [event async for event in self.model.stream(request)]
+            events = [event async for event in model.stream(request)]
         except ModelError as error:
             down = error.retryable or error.status in (401, 403, 404)
             return replace(dialogue, error=str(error), down=down)
