@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
+from sluicegate.app.history import shortened, size_of, with_messages
 from sluicegate.app.metrics import Metrics
 from sluicegate.app.outages import Outages
 from sluicegate.config import Config
 from sluicegate.core import Exchange, Verdict
 from sluicegate.defenses.scrub import Scrubber
 from sluicegate.judges.named import NamedJudge
-from sluicegate.store import Record, Store
+from sluicegate.store import OMITTED, Record, Store
 
 _log = logging.getLogger("sluicegate.store")
 
@@ -27,7 +28,6 @@ _TURN_SECONDS = 0.002  # of masking, before requests get the event loop back
 _SHUTDOWN_PATIENCE_SECONDS = 5.0
 _BACKLOG_SECONDS = 2.0
 _PRUNE_SECONDS = 60.0
-_MESSAGE_OVERHEAD_BYTES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +105,9 @@ class Recorder:
         scrubber: Scrubber,
     ) -> None:
         """Queue an exchange for storage and a sample of `judges`. Never waits or raises."""
-        settings, size = self._settings, _size(exchange)
+        settings = self._settings
+        exchange = shortened(exchange, settings.history_bytes)
+        size = size_of(exchange)
         if self._buffer and (
             len(self._buffer) >= settings.buffer or self._bytes + size > settings.buffer_bytes
         ):
@@ -183,7 +185,7 @@ class Recorder:
             model = (await scrubber.text(record.model))[:200]
             exchange = record.exchange
             if record.keep_text or record.judges:  # otherwise the store takes none of its text
-                exchange = await scrubber.exchange(exchange)
+                exchange = await _scrubbed(exchange, scrubber)
             entry.record = replace(record, exchange=exchange, model=model)
         except Exception as error:
             _log.error("the text of %s cannot be masked: %s", record.id, type(error).__name__)
@@ -201,22 +203,13 @@ class Recorder:
             pass
 
 
-def _size(exchange: Exchange) -> int:
-    """Roughly the memory that an exchange holds, counting a character as a byte."""
-    conversation = exchange.conversation
-    size = sum(map(len, conversation.extras))
-    for tool in conversation.tools:
-        size += len(tool.description) + len(tool.parameters)
-    for turn in conversation.messages:
-        content = turn.content
-        size += _MESSAGE_OVERHEAD_BYTES
-        size += len(content) if isinstance(content, str) else sum(map(len, content))
-        for call in turn.calls:
-            size += len(call.arguments)
-        if turn.images or turn.reasoning or turn.extras:
-            size += sum(map(len, turn.images + turn.reasoning + turn.extras))
-    for reply in (exchange.generated, exchange.delivered):
-        if reply:
-            size += len(reply.text) + len(reply.reasoning)
-            size += sum(len(call.arguments) for call in reply.calls)
-    return size
+async def _scrubbed(exchange: Exchange, scrubber: Scrubber) -> Exchange:
+    messages = exchange.conversation.messages
+    present = tuple(turn for turn in messages if turn is not OMITTED)
+    if len(present) == len(messages):
+        return await scrubber.exchange(exchange)
+    exchange = await scrubber.exchange(with_messages(exchange, present))
+    clean = iter(exchange.conversation.messages)
+    return with_messages(
+        exchange, tuple(turn if turn is OMITTED else next(clean) for turn in messages)
+    )

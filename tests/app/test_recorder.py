@@ -6,11 +6,11 @@ import pytest
 from sluicegate.app.metrics import Metrics
 from sluicegate.app.recorder import Recorder
 from sluicegate.config import Config
-from sluicegate.core import Exchange, Verdict
+from sluicegate.core import Conversation, Decision, Exchange, Finding, Message, Reply, Verdict
 from sluicegate.core.errors import StoreError
 from sluicegate.defenses.scrub import Scrubber
 from sluicegate.judges.named import NamedJudge
-from sluicegate.store import open_store
+from sluicegate.store import OMITTED, open_store
 from support.records import eventually, metric, record
 
 
@@ -21,7 +21,7 @@ def recording(store, **settings):
 
 def submit(recorder, id, text="hello", *, judges=(("refusal", 1),), scrubber=None):
     recorder.submit(
-        Exchange.of(text, text, id=id),
+        Exchange.of(text, text, id=id) if isinstance(id, str) else id,
         policy="default",
         key="bot",
         route="chat",
@@ -131,3 +131,21 @@ async def test_shutdown_gives_up_on_an_unwritable_store(tmp_path, monkeypatch, c
     await store.aclose()
     assert metric(metrics, "dropped_total", reason="shutdown") == 1
     assert caplog.text.count("the store is unavailable") == 1
+
+
+@pytest.mark.parametrize(
+    ("history_bytes", "kept"),
+    [(0, [0, 3, 5, 9, 10]), (2500, [0, 3, 5, 7, 8, 9, 10]), (10**6, list(range(11)))],
+)
+async def test_only_old_unremarkable_history_is_left_out(store, history_bytes, kept):
+    roles = "system user assistant tool assistant user assistant tool assistant tool tool"
+    messages = tuple(Message(role, f"{'word ' * 200}a@example.com") for role in roles.split())
+    decision = Decision("flag", (Finding("term", place="messages[3].content"),))
+    recorder, _ = recording(store, history_bytes=history_bytes)
+    async with recorder:
+        submit(recorder, Exchange(Conversation(messages), Reply("ok"), None, decision, "r"))
+    found = (await store.get(["r"]))[0].exchange.conversation.messages
+    assert list(found) == [
+        Message(turn.role, f"{'word ' * 200}[EMAIL]") if index in kept else OMITTED
+        for index, turn in enumerate(messages)
+    ]

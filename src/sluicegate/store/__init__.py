@@ -2,10 +2,11 @@
 
 from sluicegate.store.opening import open_store
 from sluicegate.store.protocol import Backlog, FormatError, Job, Store
-from sluicegate.store.records import Label, Record, prompt_topic, reply_topic
+from sluicegate.store.records import OMITTED, Label, Record, prompt_topic, reply_topic, turn_of
 from sluicegate.store.searching import Filter, Page, search, walk
 
 __all__ = [
+    "OMITTED",
     "Backlog",
     "Filter",
     "FormatError",
@@ -18,5 +19,6 @@ __all__ = [
     "prompt_topic",
     "reply_topic",
     "search",
+    "turn_of",
     "walk",
 ]

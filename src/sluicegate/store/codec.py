@@ -29,7 +29,7 @@ from sluicegate.core import (
     Verdict,
 )
 from sluicegate.store.protocol import Job
-from sluicegate.store.records import Label, Record
+from sluicegate.store.records import OMITTED, Label, Record
 
 ROW = b"\x1e"
 COLUMN = b"\x1f"
@@ -39,7 +39,6 @@ _JOB_ROW = re.compile(rb"[\d-]+\x1f-?\d+\x1f\d+\x1f" + _RECORD_ROW.pattern)
 
 _log = logging.getLogger("sluicegate.store")
 _DAMAGED = (ValueError, TypeError, LookupError, AttributeError)
-_NO_TEXT = (Conversation(()), Reply(), None, {})
 
 _Document = dict[str, Any]
 
@@ -125,6 +124,8 @@ def _encode_calls(calls: Iterable[ToolCall]) -> list[tuple[str, str, str]]:
 
 def _encode_message(turn: Message) -> tuple[Any, ...]:
     # Arrays, and short ones for plain turns: an agent's history has hundreds.
+    if turn is OMITTED:
+        return ()
     if not (turn.calls or turn.call_id or turn.images or turn.reasoning or turn.extras):
         return turn.role, turn.content
     calls = _encode_calls(turn.calls)
@@ -193,7 +194,7 @@ def _decode_record(position: bytes, hex_id: bytes, *documents: bytes) -> Record:
         return _decode_documents(id, int(position), *documents)
     except _DAMAGED:
         _log.warning("record %r is damaged", id)
-        blank = Exchange(*_NO_TEXT[:2], id=id)
+        blank = Exchange(Conversation(()), Reply(), id=id)
         return Record(blank, 0, outcome="unreadable", has_text=False, position=int(position))
 
 
@@ -206,7 +207,7 @@ def _decode_documents(
     except _DAMAGED:
         _log.warning("the text of record %r is damaged", id)
         text = None
-    conversation, generated, delivered, context = text or _NO_TEXT
+    conversation, generated, delivered, context = text or (Conversation(()), Reply(), None, {})
     return Record(
         Exchange(conversation, generated, delivered, _decode_decision(head), id, context),
         created=head["created"],
@@ -243,7 +244,7 @@ def _decode_decision(head: _Document) -> Decision:
 
 def _decode_text(text: _Document) -> tuple[Conversation, Reply, Reply | None, dict[str, str]]:
     conversation = Conversation(
-        tuple(_decode_message(*message) for message in text["messages"]),
+        tuple(_decode_message(*message) if message else OMITTED for message in text["messages"]),
         tuple(Tool(*tool) for tool in text["tools"]),
         tuple(text["extras"]),
     )

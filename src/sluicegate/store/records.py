@@ -1,11 +1,23 @@
 """What the store keeps about one exchange."""
 
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sluicegate.core import Exchange, Verdict
+from sluicegate.core import Exchange, Finding, Message, Verdict
+
+OMITTED = Message("assistant", "[earlier turn not stored]")
+"""Holds the place of a turn beyond `records.history_bytes`, so that findings keep theirs."""
+
+_TURN = re.compile(r"messages\[(\d+)\]")
+
+
+def turn_of(finding: Finding) -> int | None:
+    """The index of the message in which a finding stood, if it stood in one."""
+    found = _TURN.match(finding.place)
+    return int(found[1]) if found else None
 
 
 def prompt_topic(defense: str) -> str:

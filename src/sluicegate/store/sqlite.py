@@ -185,7 +185,7 @@ class SqliteStore:
             likely = self._queued.is_set()
             self._queued.clear()
             if likely or await self._database.read(
-                lambda db: db.execute(f"SELECT 1 {_UNCLAIMED} LIMIT 1").fetchall()
+                lambda db: bool(db.execute(f"SELECT 1 {_UNCLAIMED} LIMIT 1").fetchall())
             ):
                 jobs = _in_order(await self._database.write(work))
                 if len(jobs) == limit:

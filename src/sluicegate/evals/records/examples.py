@@ -1,6 +1,5 @@
 """Labelled records as the rows that `train` and `eval detectors` read."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +7,7 @@ from typing import Any
 from sluicegate.config import Config
 from sluicegate.core import Message
 from sluicegate.evals.records.columns import HARM_TOPICS
-from sluicegate.store import Record, prompt_topic, reply_topic
-
-_PLACE = re.compile(r"messages\[(\d+)\]\.content")
+from sluicegate.store import Record, prompt_topic, reply_topic, turn_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +84,9 @@ def _subject(record: Record, step: str) -> Message | None:
         if found.defense == step and found.direction == "input"
     ]
     if findings:
-        place = _PLACE.match(max(findings, key=lambda found: found.score).place)
-        turns = messages[int(place[1]) :][:1] if place else ()
+        hardest = max(findings, key=lambda found: found.score)
+        index = turn_of(hardest) if hardest.place.endswith(".content") else None
+        turns = () if index is None else messages[index : index + 1]
     else:
         turns = tuple(turn for turn in messages if turn.source in ("user", "tool"))[-1:]
     return turns[0] if turns and turns[0].text.strip() else None

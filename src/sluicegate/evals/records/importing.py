@@ -121,6 +121,4 @@ async def _mask(record: Record, scrubber: Scrubber) -> Record:
     fields = {
         name: value if name == "id" else await mask(value) for name, value in record.fields.items()
     }
-    exchange = await scrubber.exchange(record.exchange)
-    context = await mask(dict(record.exchange.context))
-    return replace(record, exchange=replace(exchange, context=context), fields=fields)
+    return replace(record, exchange=await scrubber.exchange(record.exchange), fields=fields)

@@ -77,7 +77,7 @@ def _text(exchange: Exchange) -> dict[str, Any]:
 
 def _traffic(record: Record) -> dict[str, Any]:
     decision = record.exchange.decision
-    row = {
+    row: dict[str, Any] = {
         "created": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="seconds"),
         "policy": record.policy,
         "key": record.key,

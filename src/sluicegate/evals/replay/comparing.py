@@ -14,6 +14,7 @@ from sluicegate.evals.replay.results import Line, Summary
 from sluicegate.evals.replay.stand_ins import with_stand_ins
 from sluicegate.evals.replay.traffic import ACTIONS, Case, Outcome, has_reply
 from sluicegate.runs import Journal, Progress, each, fingerprint
+from sluicegate.store import OMITTED
 
 _BATCH = 64
 _PREVIEW_CHARACTERS = 60
@@ -73,6 +74,7 @@ async def compare(case: Case, new: Policies, old: Policies | None = None) -> Lin
     applies = {
         "masked": exchange != case.exchange,
         "hidden": bool(hidden := _hidden_reasons(case, exchange)),
+        "shortened": OMITTED in exchange.conversation.messages,
         "no_reply": not has_reply(exchange) and after.input != "block",
         "no_baseline": not old and case.recorded is None,
         "failed_then": not old and before.action == "error",

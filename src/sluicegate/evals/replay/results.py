@@ -24,6 +24,8 @@ _LIMITS = {
     "same kind, so a rule about one particular value, domain or format cannot be tested on them.",
     "hidden": "have masked text that no made-up value can stand for. A step that caught it then "
     "cannot see it now.",
+    "shortened": "were stored without their oldest turns (records.history_bytes), which "
+    "were not checked again.",
     "no_text": "were stored without their text, and could not be replayed.",
     "no_reply": "have no reply, so only their input was checked.",
     "no_baseline": "have no recorded decision and count as allowed before. To compare two "
