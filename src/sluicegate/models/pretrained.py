@@ -164,6 +164,9 @@ def _load(name: str, head: Head, revision: str | None, device: str) -> tuple[Any
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     source = {"revision": revision, "trust_remote_code": False}
+    # Its table of unused weights would alarm users, and missing ones are checked below.
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
         model, loading = getattr(transformers, f"AutoModelFor{head}").from_pretrained(
@@ -172,6 +175,8 @@ def _load(name: str, head: Head, revision: str | None, device: str) -> tuple[Any
         model.to(device).eval()
     except Exception as error:  # the hub, the file formats and torch share no base class
         raise ConfigError(f"cannot load the model {name} on {device}: {error}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
     # transformers fills in a missing head with random weights, whose scores would mean nothing.
     if loading["missing_keys"]:
         raise ConfigError(f"{name} has no trained {head} head")
