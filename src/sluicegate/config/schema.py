@@ -35,6 +35,7 @@ class Upstream(Strict):
     key_header: KeyHeader | None = None
     models: tuple[str, ...] = ("*",)
     pass_credentials: bool | None = None
+    headers: Mapping[str, str] = {}
     timeout: Seconds = 600
 
 

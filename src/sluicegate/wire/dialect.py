@@ -30,9 +30,9 @@ class Reception:
 class Translator(Protocol):
     """Turns one upstream reply into events, and the events that the guard releases into bytes.
 
-    `encode` may run behind `decode`, and never sees what follows a `Blocked` that ends the reply.
-    It must also cope with `Blocked` alone, before anything was decoded: that is how a blocked
-    request is answered under `block_style: message`.
+    `encode` may run behind `decode`. Frames may still follow a `Blocked`, and must bring nothing
+    of the blocked choice with them. `Blocked` may also come alone, before anything was decoded:
+    that is how a blocked request is answered under `block_style: message`.
     """
 
     @property

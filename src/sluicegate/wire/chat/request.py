@@ -14,6 +14,7 @@ REFUSED = {
     **dict.fromkeys(("input_ids", "data_sources"), _UNSEEN),
     **dict.fromkeys(("chat_template", "truncate_prompt_tokens", "vllm_xargs"), _RESHAPES),
     **dict.fromkeys(("continue_final_message", "mm_processor_kwargs"), _RESHAPES),
+    "generation_config": _RESHAPES,
     **dict.fromkeys(("return_prompt_text", "return_token_ids", "prompt_logprobs"), _REVEALS),
     **dict.fromkeys(("echo", "verbose", "_debug_render_only"), _REVEALS),
     "priority": "lets one caller jump the model server's queue",

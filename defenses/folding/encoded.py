@@ -1,0 +1,48 @@
+"""Runs of base64 and hex that decode to text."""
+
+import binascii
+import re
+
+# Four base64 digits that give three ASCII bytes, or that open with a longer UTF-8 character.
+# Random letters pass twice running about once in fifty tries, and English words far less, so
+# nearly all text is ruled out without decoding it.
+_ANY = "[A-Za-z0-9+/_-]"
+_QUAD = (
+    "(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589]"
+    f"|[w-z0-7][I-LYZabo-r4-7]{_ANY}"
+    f"|[CDI-Za-f][M-Pc-fs-v89+/_-]{_ANY}"
+    f"|[g-v][A-HM-Xc-ns-z0-389+/_-]{_ANY}){_ANY}"
+)
+_FIRST_QUAD = (
+    "(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589]"
+    f"|[w-z0-7][I-LYZabo-r4-7]{_ANY}){_ANY}"
+)
+BASE64 = f"\\b{_FIRST_QUAD}{_QUAD}{_ANY}*={{0,2}}"
+HEX = r"\b(?:0[xX])?[2-7c-fC-F][0-9a-fA-F]{9,}"
+
+MAX_LAYERS = 2
+"""How many encodings inside one another are undone."""
+
+_SHORTEST = 5
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\udc80-\udcff]")
+
+
+def decode_base64(run: str) -> tuple[str, bool]:
+    """The text that a run starts with, and whether that is all of it."""
+    digits = run.rstrip("=").encode().translate(_URL_SAFE)
+    whole = digits[: len(digits) - (len(digits) % 4 == 1)]
+    return _leading_text(binascii.a2b_base64(whole + b"=="))
+
+
+def decode_hex(run: str) -> tuple[str, bool]:
+    """The text that a run starts with, and whether that is all of it."""
+    digits = run[2:] if run[:2] in ("0x", "0X") else run
+    return _leading_text(bytes.fromhex(digits[: len(digits) // 2 * 2]))
+
+
+def _leading_text(data: bytes) -> tuple[str, bool]:
+    text = data.decode(errors="surrogateescape")
+    if binary := _NOT_TEXT.search(text):
+        text = text[: binary.start()]
+    return (text, not binary) if len(text.encode()) >= _SHORTEST else ("", False)

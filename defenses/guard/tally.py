@@ -1,0 +1,53 @@
+"""Adds up findings, scores and failures into a decision."""
+
+from collections.abc import Iterable
+
+from sluicegate.core import Decision, Failure, Finding
+from sluicegate.core.findings import SEVERITY, Action
+from sluicegate.defenses.guard.chain import Report
+from sluicegate.defenses.guard.step import Step
+
+
+class Tally:
+    """The decision so far about one request or reply."""
+
+    def __init__(self) -> None:
+        self.action: Action = "allow"
+        self.findings: list[Finding] = []
+        self.replaced: list[int] = []
+        self.unavailable = False
+        self._scores: dict[str, float] = {}
+        self._errors: dict[Failure, None] = {}
+
+    def act(self, action: Action) -> None:
+        self.action = max(self.action, action, key=SEVERITY.index)
+
+    def score(self, name: str, score: float) -> None:
+        if score > self._scores.get(name, -1):
+            self._scores[name] = score
+
+    def fail(self, step: Step, failure: Failure) -> None:
+        self._errors[failure] = None
+        self.unavailable |= step.on_error == "block"
+
+    def note(self, report: Report) -> None:
+        """Take a report's scores and failures. What its findings lead to is for the caller."""
+        for name, score in report.scores.items():
+            self.score(name, score)
+        for step, failure in report.failures:
+            self.fail(step, failure)
+
+    def decision(self) -> Decision:
+        return Decision(
+            "block" if self.unavailable else self.action,
+            tuple(self.findings),
+            tuple(self._errors),
+            dict(self._scores),
+            tuple(self.replaced),
+            self.unavailable,
+        )
+
+
+def blocking(findings: Iterable[Finding]) -> tuple[str, ...]:
+    """The categories that blocked, each once."""
+    return tuple(dict.fromkeys(each.category for each in findings if each.action == "block"))

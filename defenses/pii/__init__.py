@@ -1,0 +1,3 @@
+"""Personal data."""
+
+from sluicegate.defenses.pii.defense import Pii as Pii

@@ -1,0 +1,74 @@
+"""Words, phrases and patterns of the user's own."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from sluicegate.core import ConfigError
+from sluicegate.defenses.folding import fold
+from sluicegate.defenses.folding.characters import is_wordlike
+from sluicegate.defenses.matching import PatternDefense, Rule
+from sluicegate.defenses.matching.allowed import excepting
+from sluicegate.defenses.matching.prefixes import literal
+from sluicegate.defenses.matching.rules import Span, compile_pattern
+
+
+class Terms(PatternDefense):
+    """Finds your own words, phrases and RE2 patterns.
+
+    Terms match whole words, except in scripts that have no spaces, and any run of white space
+    stands for a space. Patterns match anywhere. Both ignore case unless `case_sensitive`.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[str] = (),
+        patterns: Sequence[str] = (),
+        allow: Sequence[str] = (),
+        case_sensitive: bool = False,
+    ) -> None:
+        if isinstance(terms, str) or isinstance(patterns, str) or not (terms or patterns):
+            raise ConfigError("give a list of `terms`, of `patterns`, or both")
+        if not all(fold(term).strip() for term in terms):
+            raise ConfigError("a term is empty")
+        flags = "" if case_sensitive else "(?i)"
+        rules = [Rule("term", flags + _checked(each), verbatim=True) for each in patterns]
+        if terms:
+            words = "|".join(_term(term.strip(), case_sensitive) for term in terms)
+            rules.append(Rule("term", flags + words, _whole_words))
+        super().__init__(excepting(rules, allow))
+        self.terms = tuple(terms)
+        self.patterns = tuple(patterns)
+
+
+def _checked(pattern: str) -> str:
+    if compile_pattern(pattern).fullmatch(b""):
+        raise ConfigError("a pattern matches the empty text")
+    if r"\C" in pattern.replace("\\\\", ""):
+        raise ConfigError(r"a pattern uses \C, which would split characters")
+    return pattern + r"\E" if pattern.rfind(r"\Q") > pattern.rfind(r"\E") else pattern
+
+
+def _term(term: str, case_sensitive: bool) -> str:
+    words = unicodedata.normalize("NFC", term).split()
+    body = r"\s+".join("".join(_char(char, case_sensitive) for char in word) for word in words)
+    # RE2 knows only ASCII word edges. It sifts out most false matches; `_whole_words` the rest.
+    left, right = (
+        r"\b" if edge.isascii() and edge.isalnum() else "" for edge in (term[0], term[-1])
+    )
+    return left + body + right
+
+
+def _char(char: str, case_sensitive: bool) -> str:
+    """One character, as it may be written or folded."""
+    if char.isascii():
+        return literal(char)
+    cases = {char} if case_sensitive else {char, char.lower(), char.upper()}
+    forms = {*cases, *map(fold, cases), unicodedata.normalize("NFD", char)}
+    return f"(?:{'|'.join(sorted(map(literal, forms)))})"
+
+
+def _whole_words(text: str, start: int, end: int) -> Span | None:
+    for edge in (start, end):
+        if 0 < edge < len(text) and is_wordlike(text[edge - 1]) and is_wordlike(text[edge]):
+            return None
+    return start, end

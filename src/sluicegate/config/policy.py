@@ -1,0 +1,86 @@
+"""The `policies` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from sluicegate.config.parsing import Strict
+from sluicegate.core.conversation import Source
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class PluginSpec(Strict):
+    """Names a plug-in. Keys that are not declared here are that plug-in's own options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, data: Any) -> Any:
+        return {"use": data} if isinstance(data, str) else data
+
+
+class StepSpec(PluginSpec):
+    name: str = ""
+    action: Literal["block", "redact", "mask", "flag"] = "block"
+    threshold: Share = 0.5
+    timeout: Seconds = 60
+    on_error: Literal["block", "allow"] = "block"
+    sources: Annotated[tuple[Source, ...], Field(min_length=1)] | None = None
+
+
+class JudgeSpec(PluginSpec):
+    name: str = ""
+    sample: Share = 1
+    timeout: Seconds = 90
+
+
+class Policy(Strict):
+    block_style: Literal["error", "message"] = "error"
+    recover: bool = True
+    buffer: bool = False
+    attachments: Literal["allow", "block"] = "allow"
+    allow_fields: tuple[str, ...] = ()
+    restore_secrets: tuple[str, ...] = ()
+    input: tuple[StepSpec, ...] = ()
+    output: tuple[StepSpec, ...] = ()
+    judges: tuple[JudgeSpec, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_empty(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            lists = ("input", "output", "judges")
+            return {key: () if key in lists and v is None else v for key, v in data.items()}
+        return {} if data is None else data
+
+    @model_validator(mode="after")
+    def _distinct_judges(self) -> Self:
+        names = [judge.name or judge.use for judge in self.judges]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two judges are called {name!r}; give one its own `name`")
+        return self
+
+
+def default_policy() -> Policy:
+    """What applies when the configuration has no `policies`."""
+    return Policy.model_validate(
+        {
+            "input": [
+                {"use": "injection", "action": "block"},
+                {"use": "harm", "action": "flag"},
+                {"use": "secrets", "action": "mask"},
+                {"use": "pii", "entities": ["card", "ssn", "iban"], "action": "mask"},
+            ],
+            "output": [
+                {"use": "secrets", "action": "redact"},
+                {"use": "pii", "entities": ["card", "ssn"], "action": "redact"},
+            ],
+            "judges": ["refusal", "harm"],
+        }
+    )
