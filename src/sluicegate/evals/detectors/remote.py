@@ -6,19 +6,20 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 import httpx
 
 from sluicegate.config import Config
-from sluicegate.core import DefenseError, InputError, Model, ModelError
+from sluicegate.core import DefenseError, InputError, ModelError
+from sluicegate.core.backoff import Backoff
 from sluicegate.evals.datasets import Turn
 from sluicegate.evals.detectors import contracts
 from sluicegate.evals.detectors.target import Outcome, Selection
 from sluicegate.evals.reports import plain
 from sluicegate.models.endpoint import Endpoint, check_url, timeouts
-from sluicegate.runs import RateLimit, Retrying
+from sluicegate.runs import RateLimit
 
 PANGEA = "pangea"
 """The `--target` that takes its address and token from prompt-lab's variables."""
@@ -65,7 +66,7 @@ class RemoteTarget:
         self._selection = selection
         self._max_polls = max_polls
         self._limit = RateLimit(rate) if rate else None
-        self._retrying = Retrying(cast(Model, None))  # only its `call` is used
+        self._retrying = Backoff()
         self._client = httpx.AsyncClient(transport=endpoint.transport(concurrency))
         self._answered = False
         self.name = endpoint.host
