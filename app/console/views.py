@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 from sluicegate.core import Decision, Reply, ToolCall
-from sluicegate.store import Record, prompt_topic, reply_topic
+from sluicegate.store import OMITTED, Record, prompt_topic, reply_topic
 
 RATER = "console"
 _PREVIEW = 200
@@ -121,8 +122,11 @@ def _turns(record: Record) -> Iterator[tuple[str, str]]:
     exchange = record.exchange
     for tool in exchange.conversation.tools:
         yield "tool definition", f"{tool.name}: {tool.description}"
-    for message in exchange.conversation.messages:
-        yield message.role, _with_calls(message.text, message.calls)
+    for omitted, run in groupby(exchange.conversation.messages, lambda turn: turn == OMITTED):
+        if omitted:
+            yield "history", f"(earlier turns not stored: {len(list(run))})"
+        else:
+            yield from ((turn.role, _with_calls(turn.text, turn.calls)) for turn in run)
     yield "model's reasoning", exchange.generated.reasoning
     yield "model's reply", _said(exchange.generated)
     if exchange.delivered is not None and _said(exchange.delivered) != _said(exchange.generated):
