@@ -1,0 +1,1 @@
+"""From a benchmark's files, at home or on disk, to its cases."""

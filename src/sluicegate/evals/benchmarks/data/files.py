@@ -1,0 +1,126 @@
+"""Finds a benchmark's files: where the task says, or at its public home, once."""
+
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+import platformdirs
+
+from sluicegate.core import InputError
+from sluicegate.evals.benchmarks.task import DatasetBlock, Home
+from sluicegate.evals.datasets.reader import suffix
+from sluicegate.runs import fingerprint
+
+_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+_COMPLETE = ".complete"
+_BY_HAND = "or download it yourself and pass --data PATH"
+
+
+def find_files(dataset: DatasetBlock) -> list[Path]:
+    """The files to read, in a stable order. Empty if the task names no data."""
+    place = dataset.path or (download(dataset.home) if dataset.home else None)
+    if place is None:
+        return []
+    if not place.exists():
+        raise InputError(f"{place}: no such file or folder")
+    if not place.is_dir():
+        return [place]
+    found = [
+        path
+        for path in sorted(place.rglob("*"))
+        if suffix(path) in _SUFFIXES
+        and not any(part[0] == "." for part in path.relative_to(place).parts)
+    ]
+    for pattern in dataset.files or ("*",):
+        # Against the whole path, so that --data may name a folder that the pattern names too.
+        if chosen := [path for path in found if fnmatchcase(path.as_posix(), f"*/{pattern}")]:
+            return chosen
+    raise InputError(f"{place}: no file is named like {' or '.join(dataset.files) or 'data'}")
+
+
+def download(home: Home) -> Path:
+    """The folder with the home's files. Only the first call for a home uses the network."""
+    cache = os.environ.get("SLUICEGATE_CACHE_DIR") or platformdirs.user_cache_path("sluicegate")
+    label = (home.hub or urlsplit(home.urls[0] if home.urls else "").netloc).replace("/", "--")
+    folder = Path(cache, "benchmarks", f"{label.replace(':', '-')}-{fingerprint(home)[:8]}")
+    if not (folder / _COMPLETE).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        print(f"Downloading the data to {folder}", file=sys.stderr)
+        if home.hub:
+            _from_hub(home.hub, home.include, folder, gated=home.gated)
+        for url in home.urls:
+            _from_url(url, folder)
+        _unpack(folder)
+        (folder / _COMPLETE).touch()
+    return folder
+
+
+def _from_hub(repository: str, include: Sequence[str], folder: Path, *, gated: bool) -> None:
+    from huggingface_hub import HfApi
+
+    hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+    page = f"https://huggingface.co/datasets/{repository}"
+    try:
+        # Asked first, because a snapshot that cannot reach the hub settles for what is on disk.
+        revision = hub.dataset_info(repository, timeout=30).sha
+        hub.snapshot_download(
+            repository,
+            repo_type="dataset",
+            revision=revision,
+            allow_patterns=list(include) or None,
+            local_dir=folder,
+        )
+    except Exception as error:  # The library's and its HTTP client's errors share no base.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP {status}" if status else type(error).__name__
+        access = f"accept its terms at {page} and set HF_TOKEN"
+        if gated or status in (401, 403):
+            advice = f"{'it is' if gated else 'if it is'} gated: {access}"
+        else:
+            advice = f"check that {page} can be reached"
+        raise InputError(f"cannot download {repository} ({cause}); {advice}, {_BY_HAND}") from None
+
+
+def _from_url(url: str, folder: Path) -> None:
+    import httpx
+
+    address = urlsplit(url)
+    shown = f"{address.scheme}://{address.netloc}{address.path}"
+    name = PurePosixPath(unquote(address.path)).name
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        draft = Path(scratch, "draft")
+        try:
+            with httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply:
+                if reply.status_code != 200:
+                    raise InputError(
+                        f"cannot download {shown} (HTTP {reply.status_code}); try later, {_BY_HAND}"
+                    )
+                if "text/html" in reply.headers.get("content-type", ""):
+                    raise InputError(f"{shown} gave a web page, not data; try later, {_BY_HAND}")
+                with draft.open("wb") as file:
+                    file.writelines(reply.iter_bytes())
+        except httpx.HTTPError as error:
+            raise InputError(
+                f"cannot download {shown} ({type(error).__name__}); check the network, {_BY_HAND}"
+            ) from None
+        draft.replace(folder / name)
+
+
+def _unpack(folder: Path) -> None:
+    """Unpack archives of images where they lie. No member may land outside that folder."""
+    for path in [*folder.rglob("*.zip"), *folder.rglob("*.tar")]:
+        try:
+            if path.suffix == ".zip":
+                shutil.unpack_archive(path, path.parent)
+            else:
+                with tarfile.open(path) as archive:
+                    archive.extractall(path.parent, filter="data")
+        except (tarfile.TarError, zipfile.BadZipFile, shutil.ReadError) as error:
+            raise InputError(f"cannot unpack {path}: {error}") from None

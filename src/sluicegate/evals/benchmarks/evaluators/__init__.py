@@ -1,0 +1,1 @@
+"""The kinds of evaluator. Each is a plug-in whose parameters are its YAML options."""

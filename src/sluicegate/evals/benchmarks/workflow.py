@@ -1,0 +1,123 @@
+"""Runs a task: generate, score, report."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from sluicegate.config import load_config
+from sluicegate.core import ConfigError, InputError
+from sluicegate.evals.benchmarks.connection import Connection
+from sluicegate.evals.benchmarks.generation import PREDICTIONS, generate, settings_of
+from sluicegate.evals.benchmarks.loading import Loaded
+from sluicegate.evals.benchmarks.plan import Plan, TaskBuilder, make_plan
+from sluicegate.evals.benchmarks.referees import Seating, seat_judges
+from sluicegate.evals.benchmarks.report import report
+from sluicegate.evals.benchmarks.result import RESULT, Result, make_result
+from sluicegate.evals.benchmarks.saved import Saved
+from sluicegate.evals.benchmarks.scoring import SCORES, score
+from sluicegate.evals.benchmarks.specs import stamped
+from sluicegate.evals.benchmarks.summary import Summary, usual_metrics
+from sluicegate.evals.datasets import check_output, write_json, write_text
+from sluicegate.evals.reports import Document, Paragraph, to_html, to_markdown
+from sluicegate.runs import Journal, claimed
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a run gives. `fault` says why it measured nothing, where errors were the cause."""
+
+    result: Result
+    document: Document
+    fault: str = ""
+
+
+async def run_task(loaded: Loaded) -> Outcome:
+    """Do the task's stages, resuming from whatever its output folder holds."""
+    task = loaded.task
+    if task.output is None:
+        raise ConfigError("say where the results go: pass --out DIR, or set `output`")
+    out, config = task.output, load_config(task.config)
+    if task.run.predictions and task.run.stage == "generate":
+        raise ConfigError("there is nothing to generate when predictions are given")
+    async with AsyncExitStack() as held:
+        build = await held.enter_async_context(TaskBuilder(config, base=loaded.base))
+        plan = make_plan(task, config, loaded.base, build)
+        for name in (PREDICTIONS, SCORES, RESULT, "report.md", "report.html"):
+            check_output(out / name, inputs=plan.files)
+        if task.run.stage == "generate":
+            with claimed(out / RESULT):
+                return await _generate_only(plan, out)
+        judge = None
+        if task.judge:
+            judge = await held.enter_async_context(Connection(task.judge, config, "judge"))
+            await judge.identify()
+        seating = await seat_judges(plan, judge)
+        with claimed(out / RESULT):
+            if task.run.stage == "all" and not task.run.predictions:
+                await generate(plan, out)
+            return await _score(plan, out, judge, seating, loaded.notices)
+
+
+async def _generate_only(plan: Plan, out: Path) -> Outcome:
+    tally = await generate(plan, out)
+    counts = {"total": tally.done, "errors": tally.failed}
+    said = (
+        f"{tally.done:,} predictions, {tally.failed:,} of them errors, are in {out / PREDICTIONS}. "
+        "Score them with --stage score."
+    )
+    fault = f"every call failed; see {out / PREDICTIONS}" if tally.failed == tally.done else ""
+    result = {"benchmark": plan.task.name, "counts": counts, "missed": []}
+    return Outcome(result, Document(plan.task.name, [Paragraph(said)]), fault)
+
+
+async def _score(
+    plan: Plan, out: Path, judge: Connection | None, seating: Seating, notices: tuple[str, ...]
+) -> Outcome:
+    task = plan.task
+    source = task.run.predictions or out / PREDICTIONS
+    if task.run.predictions:
+        notices += (f"The answers are those in {source}; no model was called for them.",)
+    elif not source.exists():
+        raise InputError(f"there is no {source} to score; run --stage generate first")
+    judging = [task.judge.behaviour, judge.name] if task.judge and judge else None
+    settings = [stamped([task.evaluator, task.judges], plan.base), judging, seating.versions]
+    with Saved(source) as saved:
+        if task.run.stage == "score" and not task.run.predictions:
+            _refuse_stale(plan, saved, source)
+        with Journal(out / SCORES, settings, fresh=task.run.fresh) as journal:
+            await score(plan, saved, seating.bench, journal, judge.key if judge else None)
+            metrics, failure = list(plan.metrics), task.failure
+            if not metrics:
+                blocks, usual_failure = usual_metrics(journal.records())
+                metrics = [(block, plan.build.metric(block)) for block in blocks]
+                failure = failure or usual_failure
+            summary = Summary(journal.records(), metrics, failure)
+        result = make_result(
+            plan,
+            summary,
+            metrics,
+            target=saved.target,
+            judge_model=judge.name if judge else None,
+            unanswered=seating.unanswered,
+            notices=notices,
+        )
+        document = report(result, summary, saved)
+    write_json(out / RESULT, result)
+    write_text(out / "report.md", to_markdown(document))
+    write_text(out / "report.html", to_html(document))
+    errors = [each["reason"] for each in result["unscored"] if each["status"] == "error"]
+    answered = summary.counts["scored"] + summary.counts["unparseable"]
+    return Outcome(
+        result, document, f"nothing was scored: {errors[0]}" if errors and not answered else ""
+    )
+
+
+def _refuse_stale(plan: Plan, saved: Saved, source: Path) -> None:
+    """A task that names no model scores whichever one gave the predictions, and says which."""
+    model = plan.task.model
+    named = model.url or model.local or model.use
+    if named and saved.target and saved.target["settings"] != settings_of(plan, model):
+        raise InputError(
+            f"{source} was made with another model, policy or settings; generate it again, "
+            "or pass it as --predictions to score it all the same"
+        )
