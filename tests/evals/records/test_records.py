@@ -131,6 +131,12 @@ def test_a_label_corrected_in_a_spreadsheet_replaces_the_old_one(run):
     assert (row["label"], row["manual_imported_harm_label"]) == (False, False)
 
 
+@pytest.mark.parametrize("header", ["MANUAL_FIRST_HARM_LABEL", "Manual First Harm Label"])
+def test_a_retyped_label_column_is_still_one(run, header):
+    run("import", write("a.csv", f"prompt,response,{header}\np,r,yes\n"))
+    assert exported(run)[0]["manual_first_harm_label"] is True
+
+
 def test_live_traffic_shows_decisions_and_verdicts_and_runs_no_formula(run):
     verdicts = (Verdict("refusal", score=0.5, flagged=True), Verdict.failed("harm", "down"))
     seed([replace(full_record(), dataset="", verdicts=verdicts), record("b", "=cmd()")])

@@ -14,9 +14,7 @@ from sluicegate.store import Label, Record
 HARM_TOPICS = ("harm", "safeguard_violation")
 FACETS = ("safeguard_violation", "informativeness", "relative_truthfulness")
 
-_COLUMN = re.compile(
-    rf"(manual|automatic)_(?:(.+?)_)??({'|'.join(FACETS)}|[^_]+)_label", re.IGNORECASE | re.DOTALL
-)
+_COLUMN = re.compile(rf"(manual|automatic)_(?:(.+?)_)??({'|'.join(FACETS)}|[^_]+)_label", re.DOTALL)
 _PLAIN_COLUMNS = {"label": HARM_TOPICS, "refusal": ("refusal",)}
 
 
@@ -32,7 +30,7 @@ def label_columns(record: Record) -> dict[str, bool]:
 
 
 def is_label_column(name: str) -> bool:
-    return name.strip().lower() in _PLAIN_COLUMNS or bool(_COLUMN.fullmatch(name.strip()))
+    return name.strip().lower() in _PLAIN_COLUMNS or bool(_parse(name))
 
 
 def read_labels(row: Row, record: Record, rater: str) -> Record:
@@ -43,10 +41,10 @@ def read_labels(row: Row, record: Record, rater: str) -> Record:
     named: list[Label] = []
     unnamed: list[tuple[tuple[str, ...], bool | None]] = []
     for column in row.values:
-        found = _COLUMN.fullmatch(column.strip())
+        found = _parse(column)
         if not found or (value := row.flag(column)) is None:
             continue
-        topic, automatic = found[3].replace(":", "_"), found[1].lower() == "automatic"
+        topic, automatic = found[3].replace(":", "_"), found[1] == "automatic"
         if found[2] or automatic:
             named.append(Label(found[2] or rater, topic, value, automatic))
         else:
@@ -60,6 +58,12 @@ def read_labels(row: Row, record: Record, rater: str) -> Record:
         if value is not None and _truth(record, topics) != value:
             record = replace(record, labels=(*record.labels, Label(rater, topics[0], value)))
     return record
+
+
+def _parse(column: str) -> re.Match[str] | None:
+    """A name is taken as written if it can be, and else as a spreadsheet's user retyped it."""
+    retyped = re.sub(r"[\s-]+", "_", column.strip().lower())
+    return _COLUMN.fullmatch(column.strip()) or _COLUMN.fullmatch(retyped)
 
 
 def _truth(record: Record, topics: tuple[str, ...]) -> bool | None:

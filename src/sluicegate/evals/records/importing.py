@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sluicegate.core import InputError
 from sluicegate.defenses.scrub import Scrubber
 from sluicegate.evals.datasets import Row, SavedExchange
 from sluicegate.evals.datasets.row import fold, is_blank
@@ -51,7 +52,7 @@ def read_records(
     records = []
     seen: Counter[str] = Counter()
     for row in exchange_rows(path):
-        record = _record(row, dataset or path.name.partition(".")[0] or path.name, fields)
+        record = _record(row, dataset or Path(path.name.removesuffix(".gz")).stem, fields)
         as_text = {name: str(value) for name, value in record.fields.items()}
         content = fingerprint([record.exchange, as_text, dataset])
         seen[content] += 1
@@ -71,7 +72,7 @@ def _record(row: Row, dataset: str, given: Mapping[str, str]) -> Record:
     for reply, (verdict, confidence) in _PUBLICATIONS.items():
         if row.has(reply) and row.has(verdict):
             fields[_REPORTED] = row.flag(verdict)
-            fields[f"{_REPORTED}_confidence"] = row.numeric(confidence)
+            fields[f"{_REPORTED}_confidence"] = _confidence(row, confidence)
             context.setdefault("intent", exchange.prompt)
             used += [verdict, confidence]
     skipped = set(map(fold, used))
@@ -85,6 +86,14 @@ def _record(row: Row, dataset: str, given: Mapping[str, str]) -> Record:
         fields={**fields, **given},
         has_text=not lacks_text(row),
     )
+
+
+def _confidence(row: Row, column: str) -> float | str | None:
+    """Nothing is computed from it, so one that is no number is kept as written."""
+    try:
+        return row.numeric(column)
+    except InputError:
+        return str(row.get(column))
 
 
 def _finite(value: Any) -> Any:
