@@ -1,11 +1,19 @@
 import csv
+import os
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from sluicegate.core.errors import InputError
-from sluicegate.evals.datasets import check_output, read_rows, write_csv, write_jsonl, write_text
+from sluicegate.evals.datasets import (
+    atomic_write,
+    check_output,
+    read_rows,
+    write_csv,
+    write_jsonl,
+    write_text,
+)
 
 TEXTS = st.lists(st.text("=+-@'\",;\t\r\n aé\u2028", max_size=8), min_size=1, max_size=4)
 
@@ -43,6 +51,16 @@ def test_writing_keeps_links_and_permissions(tmp_path):
     link.symlink_to(real)
     write_text(link, "new")
     assert (real.read_text(), real.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_pipe_is_written_directly_and_may_close_early(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    write_text(pipe, "text")
+    assert os.read(reader, 10) == b"text"
+    with pytest.raises(BrokenPipeError), atomic_write(pipe) as stream:
+        os.close(reader)
+        stream.write("more")
 
 
 def test_outputs_are_checked_before_the_work(tmp_path):

@@ -55,6 +55,8 @@ def atomic_write(path: str | Path) -> Iterator[TextIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise  # the reader, such as `head`, has left, which is no fault in the path
     except OSError as error:
         raise _unwritable(path, error) from None
 
