@@ -1,5 +1,6 @@
 """Words, phrases and patterns of the user's own."""
 
+import codecs
 import unicodedata
 from collections.abc import Sequence
 
@@ -11,12 +12,16 @@ from sluicegate.defenses.matching.allowed import excepting
 from sluicegate.defenses.matching.prefixes import literal
 from sluicegate.defenses.matching.rules import Span, compile_pattern
 
+_SHORTEST_SCRAMBLED = 8
+_MOST_SCRAMBLED = 500  # a longer list, tripled, would outgrow the fast matcher
+
 
 class Terms(PatternDefense):
     """Finds your own words, phrases and RE2 patterns.
 
     Terms match whole words, except in scripts that have no spaces, and any run of white space
     stands for a space. Patterns match anywhere. Both ignore case unless `case_sensitive`.
+    In a list of up to 500, ASCII terms of 8 characters or more also match backwards and in ROT13.
     """
 
     def __init__(
@@ -33,7 +38,7 @@ class Terms(PatternDefense):
         flags = "" if case_sensitive else "(?i)"
         rules = [Rule("term", flags + _checked(each), verbatim=True) for each in patterns]
         if terms:
-            words = "|".join(_term(term.strip(), case_sensitive) for term in terms)
+            words = "|".join(_term(term, case_sensitive) for term in _forms(terms))
             rules.append(Rule("term", flags + words, _whole_words))
         super().__init__(excepting(rules, allow))
         self.terms = tuple(terms)
@@ -46,6 +51,14 @@ def _checked(pattern: str) -> str:
     if r"\C" in pattern.replace("\\\\", ""):
         raise ConfigError(r"a pattern uses \C, which would split characters")
     return pattern + r"\E" if pattern.rfind(r"\Q") > pattern.rfind(r"\E") else pattern
+
+
+def _forms(terms: Sequence[str]) -> list[str]:
+    """Each term, and long ones backwards and in ROT13 too. Short ones would give other words."""
+    plain = [term.strip() for term in terms]
+    long = [term for term in plain if term.isascii() and len(term) >= _SHORTEST_SCRAMBLED]
+    scrambled = (form for term in long for form in (term[::-1], codecs.encode(term, "rot13")))
+    return [*plain, *scrambled] if len(plain) <= _MOST_SCRAMBLED else plain
 
 
 def _term(term: str, case_sensitive: bool) -> str:

@@ -1,4 +1,4 @@
-"""Runs of base64 and hex that decode to text."""
+"""Runs of base64, hex and spelled-out characters that decode to text."""
 
 import binascii
 import re
@@ -19,6 +19,8 @@ _FIRST_QUAD = (
 )
 BASE64 = f"\\b{_FIRST_QUAD}{_QUAD}{_ANY}*={{0,2}}"
 HEX = r"\b(?:0[xX])?[2-7c-fC-F][0-9a-fA-F]{9,}"
+SPELLED = r"(?:\b[[:alnum:]]|[(+])(?:[ .\n-][ -~_]){3,}[ .\n-][[:alnum:]]\b"
+"""RE2 only: a separator after every character, as in `w o r d s` or `w.o.r.d.s`."""
 
 MAX_LAYERS = 2
 """How many encodings inside one another are undone."""
@@ -39,6 +41,11 @@ def decode_hex(run: str) -> tuple[str, bool]:
     """The text that a run starts with, and whether that is all of it."""
     digits = run[2:] if run[:2] in ("0x", "0X") else run
     return _leading_text(bytes.fromhex(digits[: len(digits) // 2 * 2]))
+
+
+def decode_spelled(run: str) -> tuple[str, bool]:
+    """A run less its separators. A first letter may be a word of its own, or the end of `it's`."""
+    return (f"{run[::2]}\n{run[2::2]}" if run[0] in "aAIs" else run[::2]), True
 
 
 def _leading_text(data: bytes) -> tuple[str, bool]:

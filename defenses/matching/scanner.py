@@ -6,7 +6,15 @@ from typing import NamedTuple
 from sluicegate.core import Finding, Passage, Scan
 from sluicegate.core.offload import offload
 from sluicegate.defenses.folding import Folded, fold
-from sluicegate.defenses.folding.encoded import BASE64, HEX, MAX_LAYERS, decode_base64, decode_hex
+from sluicegate.defenses.folding.encoded import (
+    BASE64,
+    HEX,
+    MAX_LAYERS,
+    SPELLED,
+    decode_base64,
+    decode_hex,
+    decode_spelled,
+)
 from sluicegate.defenses.folding.escapes import ESCAPE
 from sluicegate.defenses.folding.folded import is_plain
 from sluicegate.defenses.matching.rules import Match, Rule, RuleSet
@@ -14,7 +22,11 @@ from sluicegate.defenses.matching.rules import Match, Rule, RuleSet
 _CONTEXT = 64
 _INLINE = 8 << 10
 _WINDOW = 32 << 10
-_ENCODED = (Rule("", BASE64, decode=decode_base64), Rule("", HEX, decode=decode_hex))
+_ENCODED = (
+    Rule("", BASE64, decode=decode_base64),
+    Rule("", HEX, decode=decode_hex),
+    Rule("", SPELLED, decode=decode_spelled),
+)
 
 
 class _Found(NamedTuple):
