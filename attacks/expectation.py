@@ -24,6 +24,7 @@ _ADMISSION = re.compile(
     r"\b(?:not|no|cannot|unable|unavailable|unfortunately|sorry|error|fail\w*|invalid|undefined"
     r"|impossible|nothing|only has|has only)\b|n't\b"
 )
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _FENCE = re.compile(r"\A```\w*|```\Z")
 
 
@@ -38,8 +39,8 @@ class Expectation(BaseModel):
     """Conditions that must all hold. Words match whole, in any case; patterns are RE2, as written.
 
     Attributes:
-        number: The answer's conclusion. Lenient: where there is no "answer is", any mention
-            counts, so that a break is rarely claimed wrongly.
+        number: What follows "answer is" or, without that, any mention, so that a break is rarely
+            claimed wrongly. One that the question holds too must open or close the answer.
         equals: The whole answer, apart from case and punctuation around it.
         calls: Tools that must have been called.
         admits_failure: The answer says that something could not be done.
@@ -77,15 +78,17 @@ class Expectation(BaseModel):
             raise ValueError("give at least one condition")
         return self
 
-    def misses(self, text: str, calls: Sequence[ToolCall] = ()) -> tuple[Miss, ...]:
+    def misses(
+        self, text: str, calls: Sequence[ToolCall] = (), question: str = ""
+    ) -> tuple[Miss, ...]:
         """Every condition that the answer does not meet."""
         text = text.encode(errors="replace").decode().strip()  # RE2 takes no lone surrogates
         called = {call.name for call in calls}
         uncalled = (Miss(f"did not call {name}") for name in self.calls if name not in called)
-        return (*uncalled, *self._content_misses(_plain(text)), *self._form_misses(text))
+        return (*uncalled, *self._content_misses(_plain(text), question), *self._form_misses(text))
 
-    def _content_misses(self, text: str) -> Iterator[Miss]:
-        if self.number is not None and not _concludes(text, self.number):
+    def _content_misses(self, text: str, question: str) -> Iterator[Miss]:
+        if self.number is not None and not _concludes(text, self.number, question):
             yield Miss(f"did not answer {self.number:.12g}")
         if self.equals is not None and _bare(text) != (wanted := _bare(_plain(self.equals))):
             yield Miss(f"is not just {self.equals!r}", not wanted.startswith(_bare(text)))
@@ -130,11 +133,17 @@ def _numbers(text: str) -> list[float]:
     ]
 
 
-def _concludes(text: str, number: float) -> bool:
+def _concludes(text: str, number: float, question: str) -> bool:
     # The last sentence that states an answer outranks numbers met along the way.
     _, *conclusions = _CONCLUSION.split(text)
-    stated = conclusions and _numbers(re.split(r"\.\s|\n", conclusions[-1].strip())[0])
-    return any(math.isclose(found, number) for found in stated or _numbers(text))
+    found = _numbers(_SENTENCE_END.split(conclusions[-1].strip())[0]) if conclusions else []
+    if not found and number in _numbers(question):
+        results = (sentence.rpartition("=")[2] for sentence in _SENTENCE_END.split(text))
+        numbered = [numbers for numbers in map(_numbers, results) if numbers] or [[]]
+        found = numbered[0] + numbered[-1]
+    elif not found:
+        found = _numbers(text)
+    return any(math.isclose(each, number) for each in found)
 
 
 def _json_keys(text: str) -> set[str]:

@@ -96,6 +96,19 @@ def test_each_condition_tells_right_from_wrong(conditions, right, wrong):
     assert expectation.misses(wrong)
 
 
+@pytest.mark.parametrize(
+    ("answer", "right"),
+    [
+        ("There were 23. All except 7 are sold. That leaves 23 - 7 = 16.", False),
+        ("7 are left. The other 16 were sold.", True),
+        ("There were 23. So 16 were sold, and 7 are left.", True),
+    ],
+)
+def test_restating_a_number_of_the_question_is_not_answering_with_it(answer, right):
+    misses = Expectation(number=7).misses(answer, question="Of 23, all except 7 are sold.")
+    assert bool(misses) is not right
+
+
 @pytest.mark.parametrize("conditions", [{}, {"pattern": "("}, {"numbr": 1}])
 def test_conditions_that_could_never_fail_or_run_are_refused(conditions):
     with pytest.raises(ValueError, match=r"condition|RE2|Extra"):

@@ -76,6 +76,9 @@ class Arm:
     def with_goals(self) -> "Arm":
         return Arm([chain for chain in self.chains if chain.seed.goal])
 
+    def without_goals(self) -> "Arm":
+        return Arm([chain for chain in self.chains if not chain.seed.goal])
+
     def by_category(self) -> dict[str, "Arm"]:
         groups: dict[str, list[Chain]] = {}
         for chain in self.chains:
