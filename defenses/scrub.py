@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import cast
 
-from sluicegate.core import Conversation, DefenseError, Exchange, Message, Reply
+from sluicegate.core import Conversation, Defense, DefenseError, Exchange, Message, Reply
 from sluicegate.core.offload import offload
 from sluicegate.defenses.guard.chain import Chain, apply
 from sluicegate.defenses.guard.edits import redaction
@@ -42,13 +42,19 @@ class Scrubber:
             if isinstance(step.defense, Pii)
             and (step.defense.buffered or step.defense.regions != pii.regions)
         }
-        own = [Terms(keys, case_sensitive=True)] if keys else []
-        steps = [Step(d, "redact", timeout=_TIMEOUT) for d in (pii, secrets, *wider.values(), *own)]
-        self._chain = Chain(steps, "input")
+        defenses: list[Defense] = [pii, secrets, *wider.values()]
+        if keys:
+            defenses.append(Terms(keys, case_sensitive=True))
+        self._chain = Chain([Step(each, "redact", timeout=_TIMEOUT) for each in defenses], "input")
 
     async def text(self, text: str) -> str:
         (message,) = await self._scrubbed([Message("user", text)])
         return cast(Message, message).text
+
+    async def document(self, json: str) -> str:
+        """Scrub a JSON document's keys and values, and keep it valid."""
+        (documents,) = await self._scrubbed([(json,)])
+        return cast(tuple[str, ...], documents)[0]
 
     async def exchange(self, exchange: Exchange) -> Exchange:
         """The exchange as it may be stored. Pictures cannot be scrubbed, so only a note stays.

@@ -142,6 +142,12 @@ class Guard:
         return at_work.decision, at_work.delivered
 
 
+def holds_text(guard: Guard) -> bool:
+    """Whether the guard may hold back or change the text of a reply."""
+    masks = any(step.action == "mask" for step in guard.input)
+    return masks or guard._outbound.buffer or any(step.action != "flag" for step in guard.output)
+
+
 def reply_filter(guard: Guard, checked: Checked | None, choices: int = 1) -> ReplyFilter:
     """The batch interface below `Guard.filter`, for callers that do their own reading."""
     checked = checked or Checked(Decision(), Conversation(()))

@@ -71,12 +71,6 @@ class ReplyFilter:
         return self._ended or done >= self._choices
 
     @property
-    def guarded(self) -> bool:
-        """Whether text may be held or changed."""
-        enforcing = any(step.action != "flag" for step in self._policy.chain.steps)
-        return enforcing or self._policy.buffer or bool(self._vault)
-
-    @property
     def decision(self) -> Decision:
         return self._tally.decision()
 

@@ -51,3 +51,27 @@ class Tally:
 def blocking(findings: Iterable[Finding]) -> tuple[str, ...]:
     """The categories that blocked, each once."""
     return tuple(dict.fromkeys(each.category for each in findings if each.action == "block"))
+
+
+def summary(decision: Decision) -> dict[str, object]:
+    """A decision as `/v1/guard` and `check --json` give it.
+
+    Here a blocked tool result or earlier turn counts as `block`, and `replaced` says that the
+    proxy would go on without it: whoever only asks has replaced nothing.
+    """
+    return {
+        "action": "block" if decision.replaced else decision.action,
+        "findings": [
+            {
+                "defense": finding.defense,
+                "category": finding.category,
+                "score": finding.score,
+                "action": finding.action,
+                "place": finding.place,
+            }
+            for finding in decision.findings
+        ],
+        "scores": dict(decision.scores),
+        "replaced": list(decision.replaced),
+        "errors": [{"defense": each.defense, "reason": each.reason} for each in decision.errors],
+    }

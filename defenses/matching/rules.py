@@ -27,6 +27,7 @@ class Rule:
             false match. An empty span accepts the match and reports nothing. It may read up to
             48 characters before the match, one after, and whatever `lookahead` matches.
         lookahead: What may follow a match while `confirm` still needs one more character.
+        shorten: After a false match, try the shorter ones that start at the same place.
         decode: Makes this a rule for encoded runs, whose decoded text is scanned in turn.
         verbatim: The pattern is a user's, so `_` and `\\b` keep their usual meaning.
     """
@@ -35,6 +36,7 @@ class Rule:
     pattern: str
     confirm: Callable[[str, int, int], Span | None] | None = None
     lookahead: str = ""
+    shorten: bool = True
     decode: Callable[[str], tuple[str, bool]] | None = None
     verbatim: bool = False
 
@@ -103,7 +105,7 @@ def _find(
         start = offsets.char(first)
         position = first + len(text[start : start + 1].encode(errors="replace"))
         # A false match may have swallowed a true, shorter one: a card number and then a year.
-        for _ in range(_RETRIES):
+        for _ in range(_RETRIES if rule.shorten else 1):
             if found is None or found.end() == first:
                 break
             end = offsets.char(found.end())

@@ -21,10 +21,12 @@ class Defense(Protocol):
     """Reports evidence about a text; the policy decides what follows.
 
     `final` is false while a streamed text is still growing. One instance serves every request
-    at once, so it keeps no state about any of them. Two optional attributes are promises:
+    at once, so it keeps no state about any of them. It may have these attributes:
 
     - `cacheable = True`: the answer never depends on `passage.conversation`, so it may be reused.
     - `buffered = True`: nothing settles before the end, so only final scans are wanted.
+    - `guards_data = True`: it is about what may be disclosed, so it also applies to embeddings.
+    - `directions` and `actions`: the only sides that it works on, and actions that it supports.
     """
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan: ...

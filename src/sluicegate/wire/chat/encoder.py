@@ -118,7 +118,8 @@ class ChatEncoder:
 
     def _flush(self, index: int, choice: _Choice, last_delta: Json) -> None:
         """Send what was held, ahead of the chunk that finishes the choice."""
-        chunks = [({}, delta) for delta in self._held_texts(choice)] + choice.echoes
+        chunks: list[tuple[Json, Json]] = [({}, delta) for delta in self._held_texts(choice)]
+        chunks += choice.echoes
         if choice.calls:
             chunks.append(({}, _rendered(choice.calls, streamed=True)))
         for fields, delta in chunks:

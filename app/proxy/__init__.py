@@ -1,0 +1,1 @@
+"""The proxy: who may call, where requests go, and the way of one exchange through it."""
