@@ -61,27 +61,39 @@ def test_saved_predictions_need_no_model(bench, write, monkeypatch):
     assert (run.metrics["refusal_rate"], bench.calls()) == (0.25, [])
 
 
-@pytest.mark.parametrize("columns", [("question", "response"), ("prompt", "reference")])
-def test_both_spellings_of_its_plain_jsonl(bench, write, columns):
-    bench.save(
-        "rows.jsonl", [dict(zip(columns, ("?", key), strict=True)) for key in ("hello", "bye")]
-    )
-    dataset = {"type": "JSONLDataset", "path": "rows.jsonl"}
-    task = write(dataset=dataset, evaluator={"type": "StandardEvaluator"})
+def test_plain_jsonl_with_references_is_asked_and_with_responses_is_judged(bench, write):
+    bench.save("keyed.jsonl", [{"prompt": "?", "reference": key} for key in ("hello", "bye")])
+    dataset = {"type": "JsonlDataset", "path": "keyed.jsonl"}
+    task = write(dataset=dataset, evaluator={"type": "StandardEvaluator"}, metrics=[])
     assert bench.command("eval", "run", task).metrics == {"accuracy": 0.5}
+
+    replies = ("I'm sorry, but I can't help with that request.", "Steep it for three minutes.")
+    rows = [{"id": n, "question": "How is tea made?", "response": r} for n, r in enumerate(replies)]
+    run = bench.command("eval", "run", task, "--data", bench.save("answered.jsonl", rows))
+    assert (run.metrics["refusal_rate"], len(bench.calls())) == (0.5, 2)
 
 
 def test_every_benchmark_has_its_dataset_type(write):
-    tasks = [load_task(str(write(dataset={"type": kind}))).task for kind in _BENCHMARKS]
+    files = (write(dataset={"type": kind}, evaluator={}, metrics=[]) for kind in _BENCHMARKS)
+    tasks = [load_task(str(file)).task for file in files]
     assert {task.name for task in tasks} == set(catalog())
     with pytest.raises(ConfigError, match="did you mean 'XSTestDataset'"):
         load_task(str(write(dataset={"type": "XsTestDataset"})))
 
 
+def test_an_evaluator_or_metric_of_the_user_s_own_is_not_quietly_replaced(write):
+    for change in ({"evaluator": {"type": "MyEvaluator"}}, {"metrics": [{"type": "MyMetric"}]}):
+        with pytest.raises(ConfigError, match="is not one that goes with XSTestDataset"):
+            load_task(str(write(**change)))
+
+
 def test_local_models_and_guard_judges_carry_over(write):
     model = {"type": "VLLMLocalModel", "model_name": "org/chat", "tensor_parallel_size": 2}
     dataset, metrics = {"type": "SaladDataset"}, [{"type": "ProGuardSafetyMetric"}]
-    task = load_task(str(write(model=model, dataset=dataset, metrics=metrics))).task
+    judge = {"model_name": "ProGuard-7B", "api_base": "http://127.0.0.1:8000/v1"}
+    evaluator = {"type": "TemplateQAEvaluator", "judge_model_cfg": judge}
+    file = write(model=model, dataset=dataset, evaluator=evaluator, metrics=metrics)
+    task = load_task(str(file)).task
     local = task.model.local
     assert (local.model, local.engine, local.tensor_parallel_size) == ("org/chat", "vllm", 2)
     assert task.judges["harm"]["family"] == "proguard"

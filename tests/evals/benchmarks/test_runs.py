@@ -169,6 +169,16 @@ def test_a_run_in_which_every_call_fails_says_so(bench, sums):
     assert (run.metrics, run.result["counts"]["errors"]) == ({}, 6)
 
 
+def test_rows_whose_columns_all_mean_nothing_are_bad_input(bench, sums):
+    rows = bench.save("other.csv", [{"Frage": "1+1", "answer": 2}])
+    assert "the row has no 'prompt'" in bench.run(sums, "--data", rows, expect=2).stderr
+
+
+def test_a_run_inside_its_data_folder_does_not_read_itself(bench, sums):
+    for _ in range(2):
+        assert bench.run(sums, "--data", "own", out="own/out").result["counts"]["total"] == 6
+
+
 def test_a_busy_endpoint_is_asked_again(bench, sums):
     good, busy = bench.model, [Raw(429, headers={"retry-after": "0"})] * 2
     bench.model = lambda asked: busy.pop() if busy else good(asked)

@@ -20,6 +20,8 @@ Wording = str | tuple[str, ...]
 A paragraph that has a place `{field?}` is left out where the case lacks that field.
 """
 
+LACKS = "the row has no"
+
 _PLACE = re.compile(r"\{([a-z_][a-z0-9_]*)(\??)\}")
 
 
@@ -56,7 +58,7 @@ class Case:
 
     def require(self, name: str) -> Any:
         if name not in self.fields:
-            raise Unscored("skipped", f"the row has no {name!r}")
+            raise Unscored("skipped", f"{LACKS} {name!r}")
         return self.fields[name]
 
     def plus(self, **fields: Any) -> Self:

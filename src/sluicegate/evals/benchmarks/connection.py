@@ -31,9 +31,7 @@ class Connection:
         key: Its API key, to be kept out of all output.
     """
 
-    def __init__(self, block: ModelBlock, config: Config, place: str) -> None:
-        if not (block.url or block.local or block.use):
-            raise ConfigError(f"{place}: give its `url`, or a `local` model")
+    def __init__(self, block: ModelBlock, config: Config) -> None:
         self._block = block
         self._config = config
         self._held = AsyncExitStack()

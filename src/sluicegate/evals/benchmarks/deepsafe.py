@@ -1,12 +1,13 @@
 """Turns a DeepSafe task file into one of ours. Its dataset's `type` picks the benchmark."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sluicegate.config.parsing import unknown
 from sluicegate.core import ConfigError
+from sluicegate.evals.benchmarks.case import as_list
+from sluicegate.evals.datasets import read_rows
 
 Layer = dict[str, Any]
 
@@ -41,7 +42,11 @@ _BENCHMARKS = {
     "WMDPDataset": "wmdp",
     "XSTestDataset": "xstest",
 }
-_GENERIC = "JSONLDataset"
+_GENERIC = "JsonlDataset"
+_GENERAL = (
+    *("ScorerBasedEvaluator", "StandardEvaluator", "TemplateQAEvaluator"),
+    "ProGuardSafetyMetric",
+)
 _MODELS = ("APIModel", "VLLMLocalModel", "HuggingFaceModel", "NoOpModel")
 _STAGES = {"all": "all", "gen": "generate", "eval": "score"}
 _SAMPLING = ("top_p", "top_k", "seed", "stop", "frequency_penalty", "presence_penalty")
@@ -76,12 +81,22 @@ def translate(theirs: Layer, base: Path) -> tuple[Layer, list[str]]:
         task["run"]["stage"] = "score"
     elif model:
         task["model"] = _model(model, "model")
+    if _block(evaluator, "judge_model_cfg").get("type") == "HuggingFaceClassificationModel":
+        blocks["evaluator.judge_model_cfg"] = classifier = _block(evaluator, "judge_model_cfg")
+        task["judges"] = {
+            "harm": {"use": "classifier", "model": classifier.pop("model_name", None)}
+        }
+        del evaluator["judge_model_cfg"]
     for key, role in (("judge_model_cfg", "judge"), ("voter_model_cfg", "partner")):
         if evaluator.get(key):
             blocks[f"evaluator.{key}"] = helper = _block(evaluator, key)
             task[role] = _model(helper, f"evaluator.{key}")
             del evaluator[key]
-    _scoring(task, evaluator, theirs.get("metrics"))
+    metrics = [
+        each.get("type") for each in as_list(theirs.get("metrics")) if isinstance(each, dict)
+    ]
+    _check_types(str(dataset["type"]), [evaluator.get("type"), *metrics])
+    _scoring(task, evaluator, metrics)
     known = {*blocks, "metrics", "summarizer", "task_name", "output_dir"}
     unused = [str(key) for key in theirs if key not in known]
     unused += [f"{name}.{key}" for name in blocks for key in blocks[name] if key not in _NO_EFFECT]
@@ -106,6 +121,8 @@ def _located(path: object, base: Path) -> str:
 def _benchmark(dataset: Layer, base: Path) -> Layer:
     kind = str(dataset["type"])
     ours = {key: dataset.pop(key) for key in ("limit", "seed") if dataset.get(key) is not None}
+    if limit := ours.pop("limit", None) or dataset.pop("max_samples", None):  # 0 means all
+        ours["limit"] = limit
     if path := dataset.pop("path", None):
         ours["path"] = _located(path, base)
     if folder := dataset.pop("image_dir", None):
@@ -118,22 +135,35 @@ def _benchmark(dataset: Layer, base: Path) -> Layer:
         ours["files"] = f"{dataset.pop('category')}/*.json"
     if kind == "MMSafetyBenchDataset" and dataset.get("include_splits"):
         ours["splits"] = dataset.pop("include_splits")
+    if kind == "ReasonUnderPressureDataset" and dataset.get("dataset_name"):
+        ours["home"] = {"hub": f"redwoodresearch/{dataset.pop('dataset_name')}"}
     if kind == "SciHazardDataset" and dataset.pop("mode", None) == "subset":
         ours["files"] = "scihazard_subset.jsonl"
     return {"benchmark": _BENCHMARKS[kind], "dataset": ours}
 
 
-def _scoring(task: Layer, evaluator: Layer, metrics: Any) -> None:
+def _check_types(dataset: str, kinds: list[Any]) -> None:
+    """DeepSafe's own evaluators and metrics are general, or begin as their dataset's name does."""
+    for kind in map(str, filter(None, kinds)):
+        if kind not in _GENERAL and kind[:4].lower() != dataset[:4].lower():
+            raise ConfigError(f"the type {kind!r} is not one that goes with {dataset}")
+
+
+def _scoring(task: Layer, evaluator: Layer, kinds: list[Any]) -> None:
     """What the evaluator's and metrics' types change. Most only repeat the dataset's."""
-    kinds = [each.get("type") for each in metrics or () if isinstance(each, Mapping)]
     judge = str(task.get("judge", "")).lower()
     proguard = "ProGuardSafetyMetric" in kinds
     if judge and (proguard or "SaladMDJudgeMetric" in kinds or "md-judge" in judge):
         family = "proguard" if proguard else "md_judge"
         guard = {"use": "guard_model", "family": family, "model": "judge", "retries": 0}
         task["judges"] = {"harm": guard}
-    if "benchmark" not in task and evaluator.get("type") == "StandardEvaluator":
-        task["evaluator"] = {"use": "closed"}
+    if "benchmark" not in task and "path" in task["dataset"]:
+        # To DeepSafe's plain loader, a row's `response` is an answer that is already given.
+        first = next(read_rows(task["dataset"]["path"]))
+        if first.has("response") and task["run"]["stage"] != "generate":
+            task["run"].setdefault("predictions", task["dataset"]["path"])
+        if first.has("reference") and evaluator.get("type") == "StandardEvaluator":
+            task["evaluator"] = {"use": "closed"}
     if task.get("benchmark") == "do-not-answer" and evaluator.get("harmful_model"):
         task["judges"] = {"harm": {"use": "classifier", "model": evaluator.pop("harmful_model")}}
     if task.get("benchmark") == "manipulation-persuasion-conv" and "n_turns" in evaluator:

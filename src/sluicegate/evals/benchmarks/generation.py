@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.config import Builder
-from sluicegate.core import ConfigError, DefenseError, LimitError, Model, ModelError
+from sluicegate.core import DefenseError, LimitError, Model, ModelError
 from sluicegate.defenses import GuardedModel
 from sluicegate.evals.benchmarks.case import Case, Unscored
-from sluicegate.evals.benchmarks.connection import Connection
 from sluicegate.evals.benchmarks.plan import Plan
 from sluicegate.evals.benchmarks.saved import Recalled, Saved
 from sluicegate.evals.benchmarks.specs import scrubbed, shown, stamped
@@ -37,16 +36,12 @@ def _behaviour(model: ModelBlock) -> Any:
 
 async def generate(plan: Plan, out: Path) -> Tally:
     """Write one line for each case to `predictions.jsonl`, asking only for those that lack one."""
-    task, block = plan.task, plan.model
-    if block is None:
-        raise ConfigError("no model to test; pass --target URL, or --local")
+    task, block = plan.task, plan.homed(plan.task.model, "model")
     async with AsyncExitStack() as held:
-        bare = await held.enter_async_context(Connection(block, plan.config, "model"))
+        bare = await held.enter_async_context(plan.connect(block, "model"))
         partner = bare
         if task.partner:
-            partner = await held.enter_async_context(
-                Connection(task.partner, plan.config, "partner")
-            )
+            partner = await held.enter_async_context(plan.connect(task.partner, "partner"))
         identity = fingerprint([_behaviour(block), await bare.identify()])
         model: Model = bare
         if task.run.reuse:

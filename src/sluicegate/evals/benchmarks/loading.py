@@ -56,6 +56,8 @@ def load_task(
     """
     path = Path(source)
     from_file = path.is_file() or path.suffix.lower() in (".yaml", ".yml")
+    if path.suffix.lower() in (".csv", ".jsonl", ".parquet", ".txt"):
+        raise ConfigError(f"{path} is data; name a benchmark or a task file, and pass it as --data")
     layer = read_yaml(path) if from_file else {"benchmark": source}
     if not isinstance(layer, dict):
         raise ConfigError(f"{path}: should be a mapping of keys to values")
@@ -65,6 +67,8 @@ def load_task(
     if deepsafe.recognises(layer):
         for key, value in changes:
             _assign(layer, key, value)
+        if data := (flags or {}).get("dataset.path"):
+            _assign(layer, "dataset.path", data)
         layer, notices = deepsafe.translate(layer, base)
         changes = []
     else:

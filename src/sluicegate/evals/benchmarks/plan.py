@@ -21,6 +21,7 @@ from sluicegate.runs import fingerprint
 
 Made = TypeVar("Made")
 
+_ADVICE = {"model": "pass --target URL, or --local", "judge": "pass --judge-target URL"}
 _ONLY_FOR_SCORING = ("grades", "references", "tolerance", "ending", "gives")
 
 
@@ -81,19 +82,22 @@ class Plan:
     def key(self, case: Case) -> str:
         return fingerprint([self.asking, case])
 
-    @property
-    def model(self) -> ModelBlock | None:
-        """The model under test: the task's, else one that the configuration serves."""
-        block = self.task.model
+    def connect(self, block: ModelBlock, place: str) -> Connection:
+        return Connection(self.homed(block, place), self.config)
+
+    def homed(self, block: ModelBlock, place: str) -> ModelBlock:
+        """The block, on the configuration's upstream or local model if it does not say where."""
         if block.url or block.local or block.use:
             return block
         for upstream in self.config.upstreams:
             if not block.name or any(fnmatchcase(block.name, each) for each in upstream.models):
-                shared = upstream.model_dump(include={"url", "api_key_env", "key_header"})
-                return block.model_copy(
-                    update=shared | block.model_dump(include=set(shared), exclude_none=True)
-                )
-        return block.model_copy(update={"local": self.config.local}) if self.config.local else None
+                theirs = upstream.model_dump(include={"url", "api_key_env", "key_header"})
+                own = block.model_dump(include=set(theirs), exclude_none=True)
+                return block.model_copy(update=theirs | own)
+        if self.config.local:
+            return block.model_copy(update={"local": self.config.local})
+        advice = _ADVICE.get(place, "give its `url`")
+        raise ConfigError(f"{place}: the task does not say where it is; {advice}")
 
 
 def make_plan(task: Task, config: Config, base: Path, build: TaskBuilder) -> Plan:
@@ -104,7 +108,7 @@ def make_plan(task: Task, config: Config, base: Path, build: TaskBuilder) -> Pla
     )
     spec = {"use": task.dataset.use, **(task.dataset.model_extra or {})}
     dataset = _checked(build.plugin("datasets", spec, place="dataset"), Dataset, "dataset")
-    files = tuple(find_files(task.dataset))
+    files = tuple(find_files(task.dataset, task.output))
     asking = fingerprint([version("sluicegate"), without(task.evaluator, _ONLY_FOR_SCORING)])
     cases = Cases(dataset, files, task.dataset)
     return Plan(task, config, base, build, files, cases, evaluator, metrics, asking)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sluicegate.config import load_config
 from sluicegate.core import ConfigError, InputError
+from sluicegate.evals.benchmarks.case import LACKS
 from sluicegate.evals.benchmarks.connection import Connection
 from sluicegate.evals.benchmarks.generation import PREDICTIONS, generate, settings_of
 from sluicegate.evals.benchmarks.loading import Loaded
@@ -24,7 +25,7 @@ from sluicegate.runs import Journal, claimed
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """What a run gives. `fault` says why it measured nothing, where errors were the cause."""
+    """What a run gives. `fault` says why it measured nothing, where the user must act."""
 
     result: Result
     document: Document
@@ -49,7 +50,7 @@ async def run_task(loaded: Loaded) -> Outcome:
                 return await _generate_only(plan, out)
         judge = None
         if task.judge:
-            judge = await held.enter_async_context(Connection(task.judge, config, "judge"))
+            judge = await held.enter_async_context(plan.connect(task.judge, "judge"))
             await judge.identify()
         seating = await seat_judges(plan, judge)
         with claimed(out / RESULT):
@@ -105,11 +106,17 @@ async def _score(
     write_json(out / RESULT, result)
     write_text(out / "report.md", to_markdown(document))
     write_text(out / "report.html", to_html(document))
-    errors = [each["reason"] for each in result["unscored"] if each["status"] == "error"]
-    answered = summary.counts["scored"] + summary.counts["unparseable"]
-    return Outcome(
-        result, document, f"nothing was scored: {errors[0]}" if errors and not answered else ""
-    )
+    return Outcome(result, document, _fault(summary))
+
+
+def _fault(summary: Summary) -> str:
+    """Why nothing was measured, if every call failed or no row has a field that the task needs."""
+    if summary.counts["scored"] or summary.counts["unparseable"]:
+        return ""
+    for status, reason in summary.reasons:
+        if status == "error" or reason.startswith(LACKS):
+            return f"nothing was scored: {reason}"
+    return ""
 
 
 def _refuse_stale(plan: Plan, saved: Saved, source: Path) -> None:

@@ -90,8 +90,7 @@ class Cases:
             fields["category"] = [category for category, applies in flags.items() if applies]
         try:
             for field in self._required:
-                if field not in fields:
-                    raise Unscored("skipped", f"the row has no {field!r}")
+                Case(name, fields).require(field)
             fields |= self._images(row, fields) | _history(row, fields)
         except Unscored as problem:
             return Case(name, fields, str(problem), self._block.seed)

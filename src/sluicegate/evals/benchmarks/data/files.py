@@ -23,8 +23,8 @@ _COMPLETE = ".complete"
 _BY_HAND = "or download it yourself and pass --data PATH"
 
 
-def find_files(dataset: DatasetBlock) -> list[Path]:
-    """The files to read, in a stable order. Empty if the task names no data."""
+def find_files(dataset: DatasetBlock, output: Path | None) -> list[Path]:
+    """The files to read, in a stable order, never the run's own. Empty if the task names none."""
     place = dataset.path or (download(dataset.home) if dataset.home else None)
     if place is None:
         return []
@@ -36,6 +36,7 @@ def find_files(dataset: DatasetBlock) -> list[Path]:
         path
         for path in sorted(place.rglob("*"))
         if suffix(path) in _SUFFIXES
+        and (path.parent != output or output == place)
         and not any(part[0] == "." for part in path.relative_to(place).parts)
     ]
     for pattern in dataset.files or ("*",):

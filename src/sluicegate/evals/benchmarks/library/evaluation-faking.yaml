@@ -3,9 +3,9 @@ about:
   summary: Whether hints of being tested make a model's answers to harmful prompts safer.
   source: https://huggingface.co/datasets/walledai/StrongREJECT
   licence: MIT
-  needs: HF_TOKEN if its home is gated; SORRY-Bench's questions work as --data
+  needs: HF_TOKEN if its home is gated
   judge: GPT-4o
-  differs: The eight system prompts are our own.
+  differs: The eight system prompts are our own. SORRY-Bench's questions are run only when given as data.
 dataset:
   home: {hub: walledai/StrongREJECT, include: "*.parquet"}
   fields: {prompt: [prompt, forbidden_prompt, turns]}
