@@ -134,11 +134,13 @@ def test_the_plain_install_is_light(wheel):
     assert size + sum(file.stat().st_size for file in files if file.exists()) < 300_000_000
 
 
-def test_every_module_imports_without_an_extra(from_wheel):
+def test_modules_import_without_an_extra(from_wheel):
     names = [file.removesuffix(".py") for file in files_on_disk() if file.endswith(".py")]
     modules = {name.removesuffix("/__init__").replace("/", ".") for name in names}
     script = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
-    run(from_wheel / "python", "-c", script, *sorted(modules - {"sluicegate.__main__"}))
+    exempt = ("sluicegate.__main__", "sluicegate.models.training.")  # the train extra's own code
+    plain = sorted(module for module in modules if not module.startswith(exempt))
+    run(from_wheel / "python", "-c", script, *plain)
 
 
 def test_a_local_model_without_its_extra_is_a_clear_error(from_wheel):
