@@ -42,9 +42,13 @@ def alive(processes):
     return [each for each in processes if each.is_running() and each.status() != "zombie"]
 
 
+def listeners(process):
+    return {link.laddr.ip for link in process.net_connections("tcp") if link.status == "LISTEN"}
+
+
 def model_server(proxy):
     children = psutil.Process(proxy.pid).children(recursive=True)
-    return next(child for child in children if child.net_connections("tcp"))
+    return next(child for child in children if listeners(child))
 
 
 def capital_of(country, **options):
@@ -60,8 +64,7 @@ def capital_of(country, **options):
 def test_the_model_is_listed_and_its_loading_was_shown(proxy):
     assert [model.id for model in proxy.client.models.list()] == [DEFAULT_MODEL]
     assert "Loading weights: 100%" in proxy.log()
-    addresses = {link.laddr.ip for link in model_server(proxy).net_connections("tcp")}
-    assert addresses == {"127.0.0.1"}
+    assert listeners(model_server(proxy)) == {"127.0.0.1"}
 
 
 def test_any_model_name_gets_the_same_reply_streamed_or_not(proxy):
