@@ -188,3 +188,10 @@ async def test_verdicts_wait_out_an_outage_without_a_second_call(store, monkeypa
         assert (await drained(store))[0].done
         await eventually(lambda: metric(metrics, "store_up"))
     assert judge.seen == ["r"]
+
+
+async def test_it_stops_at_whatever_moment_it_is_cancelled(store):
+    for turns in range(40):
+        async with asyncio.timeout(30), working(store, lease=0.01):
+            for _ in range(turns):
+                await asyncio.sleep(0)

@@ -177,6 +177,8 @@ class RedisStore:
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
+        task = asyncio.current_task()
+        cancellations = task.cancelling() if task else 0
         try:
             yield
         except (exceptions.RedisError, OSError) as error:
@@ -184,3 +186,8 @@ class RedisStore:
             if reason.startswith("FORMAT "):
                 raise FormatError(self._place, reason.split()[1], VERSION) from None
             raise StoreError(f"cannot use {self._place}: {reason}") from error
+        finally:
+            # The client uses `asyncio.wait_for`, which on Python 3.11 drops a cancellation that
+            # arrives just as its wait ends. A worker would then never stop.
+            if task and task.cancelling() > cancellations:
+                raise asyncio.CancelledError

@@ -22,7 +22,7 @@ from sluicegate.store.protocol import SUSPECT_AFTER, Backlog, Job
 from sluicegate.store.records import Label, Record
 
 _POLL_SECONDS = 0.25  # for jobs that other processes add; our own wake the worker at once
-_PRUNE_BATCH = 500
+_PRUNE_BATCH = 2000
 _ROWS_PER_STATEMENT = 200  # old SQLite builds take 999 parameters
 
 _LISTED = "(SELECT value FROM json_each(?))"
@@ -275,12 +275,15 @@ class SqliteStore:
 
     async def prune(self, max_records: int) -> int:
         prunable = f"FROM records WHERE expires IS NOT NULL AND {_UNPINNED}"
+        # Pinned records are few, so subtracting them is far quicker than testing every record.
+        counts = f"""SELECT (SELECT count(*) FROM (SELECT 1 {prunable} AND expires <= ? LIMIT ?)),
+            (SELECT count(*) FROM records WHERE expires IS NOT NULL) - (
+                SELECT count(*) FROM (SELECT record FROM jobs UNION SELECT record FROM labels)
+                CROSS JOIN records ON position = record WHERE expires IS NOT NULL)"""
 
         def work(db: Connection) -> int:
-            total, expired = db.execute(
-                f"SELECT count(*), total(expires <= ?) {prunable}", (time.time(),)
-            ).fetchone()
-            count = min(max(int(expired), total - max_records), _PRUNE_BATCH)
+            expired, total = db.execute(counts, (time.time(), _PRUNE_BATCH)).fetchone()
+            count = min(max(expired, total - max_records), _PRUNE_BATCH)
             oldest = f"SELECT position {prunable} ORDER BY expires LIMIT ?"
             delete = f"DELETE FROM records WHERE position IN ({oldest})"
             return db.execute(delete, (count,)).rowcount
