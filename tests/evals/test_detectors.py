@@ -137,6 +137,11 @@ def test_the_reported_threshold_gives_the_reported_figures(result, scored):
     assert counts(result(f"{scored} --threshold 0.4")["metrics"]) == counts(wanted)
 
 
+def test_the_threshold_has_no_more_digits_than_it_needs(result, scored):
+    Path("scores.csv").write_text("prompt,label\n0.8376543,1\n0.8312345,0\n")
+    assert result(scored)["detectors"]["injection"]["at_wanted_fp_rate"]["threshold"] == 0.837
+
+
 def test_a_failed_defense_is_no_verdict_and_fails_the_marks(command, result, scored):
     with Path("scores.csv").open("a") as file:
         file.write("not a number,1\n")

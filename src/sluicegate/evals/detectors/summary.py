@@ -107,8 +107,27 @@ def _alone(results: Sequence[Result], name: str, wanted_fp_rate: float) -> Detec
         Confusion.of((result.case.positive, name in result.outcome.fired) for result in results),
         stats.roc_curve(scored),
         stats.pr_curve(scored),
-        stats.threshold_for_fp_rate(scored, wanted_fp_rate),
+        _wanted(scored, wanted_fp_rate),
     )
+
+
+def _wanted(scored: Sequence[tuple[bool, float]], fp_rate: float) -> OperatingPoint | None:
+    """Find the threshold, in as few digits as still make exactly the same cases fire."""
+    point = stats.threshold_for_fp_rate(scored, fp_rate)
+    if point is None:
+        return None
+    passing = max((score for _, score in scored if score < point.threshold), default=-1.0)
+    firing = min((score for _, score in scored if score >= point.threshold), default=1.0)
+    for digits in range(2, 16):
+        short = round(point.threshold, digits)
+        for candidate in (
+            short,
+            round(short - 10**-digits, digits),
+            round(short + 10**-digits, digits),
+        ):
+            if passing < candidate <= firing:
+                return OperatingPoint(candidate, point.confusion)
+    return point
 
 
 def _grouped(

@@ -72,9 +72,10 @@ def _section(section: parts.Section, position: int, depth: int) -> str:
 
 
 def _figure(figure: parts.Figure) -> str:
+    detail = _safe(figure.detail).replace("; 95% CI", "<br>95% CI")
     return (
         f'<div class="figure {figure.tone}"><span>{_safe(figure.label)}</span>'
-        f"<b>{_safe(figure.value)}</b><small>{_safe(figure.detail)}</small></div>"
+        f"<b>{_safe(figure.value)}</b><small>{detail}</small></div>"
     )
 
 
