@@ -101,6 +101,8 @@ def test_a_caller_who_leaves_frees_the_model(proxy):
     endless = capital_of("France", max_tokens=8000, logit_bias={"2": -100.0}, stream=True)
     with proxy.client.chat.completions.create(**endless) as stream:
         next(chunk for chunk in stream if chunk.choices[0].delta.content)
+        with pytest.raises(openai.APITimeoutError):
+            proxy.client.chat.completions.create(**capital_of("France", max_tokens=1), timeout=2)
     reply = proxy.client.chat.completions.create(**capital_of("France"), timeout=60)
     assert "Paris" in reply.choices[0].message.content
 
