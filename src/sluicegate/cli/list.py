@@ -31,8 +31,8 @@ def _plugins(kind: str) -> list[dict[str, str]]:
 def _benchmarks() -> list[dict[str, str]]:
     from sluicegate.evals.benchmarks import catalog
 
-    shown = ("modality", "source", "licence", "needs")
     return [
-        {"name": name, **{column: str(getattr(about, column)) for column in shown}}
+        {"name": name, **about.model_dump(include={"modality", "source", "licence"})}
+        | {"needs": f"needs {about.needs or 'only a chat model'}"}
         for name, about in catalog().items()
     ]

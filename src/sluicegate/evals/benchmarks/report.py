@@ -1,5 +1,6 @@
 """A run's report."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,7 @@ HEADLINES = 4
 _MOST_BARS = 40
 _MOST_ANSWERS = 12
 _LONGEST_TEXT = 2000
+_LONGEST_TITLE = 70
 
 
 def written(detail: Detail) -> str:
@@ -139,7 +141,8 @@ def _transcript(line: Line, saved: Saved) -> Transcript:
     notes = [note for note in line["grades"] if "said" in note][:_MOST_ANSWERS]
     turns += [(f"judge, {note['grade']}", _clipped(note["said"])) for note in notes]
     values = ", ".join(f"{name}: {v}" for name, v in line["values"].items() if v is not None)
-    title = " · ".join([line["id"], *line["category"]])
+    opening = textwrap.shorten(prediction.get("prompt") or "", _LONGEST_TITLE, placeholder=" …")
+    title = " · ".join(filter(None, [line["id"], *line["category"], opening]))
     return Transcript(title, turns, line["reason"] or values, "warn" if line["reason"] else "bad")
 
 
