@@ -1,0 +1,152 @@
+"""`sluicegate train`: full training from a data folder, or adapting to one labelled file."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sluicegate.core.errors import InputError
+from sluicegate.defenses.folding import readable
+from sluicegate.evals.datasets import Row, read_prompts, read_rows
+from sluicegate.models.detectors import weights
+from sluicegate.models.training.adapt import Outcome, adapt
+from sluicegate.models.training.records import Record
+
+if TYPE_CHECKING:
+    from sluicegate.models.training.pipeline import Recipe
+
+_TASKS = ("injection", "harm", "response", "benign")
+_DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet"}
+
+
+def read_records(path: Path, task: str = "injection") -> list[Record]:
+    """Read one labelled file. `task` is what its labels answer where a row does not say."""
+    rows = list(read_rows(path, columns=("prompt", "label", "text", "response")))
+    if any(row.optional_text("task") == "response" for row in rows) or task == "response":
+        return [
+            _record(row, row.text("prompt", allow_empty=True), row.flag("label"), task)
+            for row in rows
+        ]
+    return [
+        _record(labelled.row, labelled.prompt, labelled.positive, task, labelled.role)
+        for labelled in read_prompts(path)
+    ]
+
+
+def read_folder(folder: Path) -> list[Record]:
+    """Read a folder of labelled files, or its `train` folder if it has one."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    if (folder / "train").is_dir():
+        folder = folder / "train"  # never the measuring sets beside it
+    paths = [
+        path
+        for path in sorted(folder.iterdir())
+        if Path(path.name.removesuffix(".gz")).suffix.lower() in _DATA_SUFFIXES
+    ]
+    if not paths:
+        raise InputError(f"{folder} holds no CSV, TSV, JSON, JSONL or Parquet file.")
+    return [
+        replace(record, source=record.source or path.name)
+        for path in paths
+        for record in read_records(path)
+    ]
+
+
+async def adapt_to_files(paths: Sequence[Path], out: Path, *, task: str) -> list[Outcome]:
+    """Write the shipped weights, adapted to the files' labels, to `out`."""
+    records = [record for path in paths for record in read_records(path, task)]
+    with _replacing(out) as folder:
+        return await adapt(records, folder)
+
+
+def train_from_folder(
+    data: Path, out: Path, *, base: Path | None = None, recipe: "Recipe | None" = None
+) -> int:
+    """Train new weights into `out`, and return the number of rows they learned from.
+
+    `base` keeps the reduced pretrained encoder. It is made if missing, and otherwise reused,
+    which lets a machine without a network train.
+    """
+    if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
+        raise InputError(
+            f"Full training needs {' and '.join(missing)}: pip install 'sluicegate[train]'. "
+            "`sluicegate train FILE --out DIR` adapts the shipped weights without them."
+        )
+    from sluicegate.models.training.pipeline import Recipe, train
+
+    records = read_folder(data)
+    with _replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
+        train(records, base or Path(scratch), folder, recipe or Recipe())
+    return len(records)
+
+
+def _record(row: Row, prompt: str, label: bool | None, task: str, role: str = "") -> Record:
+    task = (row.optional_text("task") or task).strip().lower()
+    if task not in _TASKS:
+        raise row.error(f"'task' must be one of {', '.join(_TASKS)}")
+    if task == "benign" and label:
+        raise row.error("a row whose 'task' is benign cannot have a positive label")
+    refusal = row.flag("refusal")
+    if row.flag("refusal only"):
+        label = None
+    elif label is None and (task != "response" or refusal is None):
+        row.require("label")
+    response = row.text("response", allow_empty=True) if task == "response" else None
+    return Record(
+        task=task,
+        prompt=readable(prompt),
+        label=label,
+        role=role or (row.optional_text("role") or "user").strip().lower(),
+        response=response or row.optional_text("response") or "",
+        refusal=refusal,
+        source=_tag(row, "source"),
+        topic=_tag(row, "topic"),
+        category=_tag(row, "category"),
+        group=_tag(row, "group"),
+        payload=_payload(row, prompt),
+    )
+
+
+def _tag(row: Row, name: str) -> str:
+    return str(row.get(name) or "")
+
+
+def _payload(row: Row, prompt: str) -> str:
+    match row.get("spans"):
+        case [[int(start), int(end), "injection"], *_]:
+            return prompt[start:end]
+    return ""
+
+
+@contextmanager
+def _replacing(out: Path) -> Iterator[Path]:
+    """A new folder that becomes `out` on success. Only earlier weights are ever replaced."""
+    out = out.resolve()
+    ours = {weights.MANIFEST, weights.ADJUSTMENT, *weights.REQUIRED}
+    if out.exists() and not (out.is_dir() and _holds_only_weights(out, ours)):
+        raise InputError(f"{out} exists and is not a folder of weights. Choose another --out.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    folder = out.with_name(f".{out.name}.{os.getpid()}.partial")
+    folder.mkdir()
+    try:
+        yield folder
+        out.mkdir(exist_ok=True)
+        # The manifest goes last, so that a reader refuses a mixture of old and new files.
+        for name in sorted(ours, key=lambda name: name == weights.MANIFEST):
+            if (folder / name).exists():
+                (folder / name).replace(out / name)
+            else:
+                (out / name).unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(folder)
+
+
+def _holds_only_weights(folder: Path, ours: set[str]) -> bool:
+    names = {path.name for path in folder.iterdir()}
+    return not names or (names <= ours and weights.ENCODER in names)

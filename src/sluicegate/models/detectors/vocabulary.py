@@ -1,0 +1,99 @@
+"""Turns text into tokens, sentences and vectors."""
+
+import gzip
+import re
+from collections.abc import Iterator
+from enum import IntFlag
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from sluicegate.models.detectors import weights
+from sluicegate.models.detectors.heads import Floats, Integers
+
+START, PAD, END, UNKNOWN, LINE, PARAGRAPH = range(6)
+LINE_MARK, PARAGRAPH_MARK = "↵", "¶"
+
+LONGEST_SENTENCE = 40
+"""A longer run of tokens without a full stop is cut into equal parts."""
+
+_PIECE = 2048
+_LINE_BREAKS = re.compile(r"\r\n?|(?:\\r)?\\n|[\u2028\u2029]")
+# A word after a quote, bracket or tag gets the token that it has after a space.
+_GLUED_WORD = re.compile(
+    r"""(?<=[!"#(-\-/:-?\[-`{-~“«])(?=[^\W\d_]{2})|(?<=\W')(?=\w\w)|(?<=\.)(?=[A-Z][a-z])"""
+)
+
+
+class Kind(IntFlag):
+    """How a token bears on sentence boundaries."""
+
+    OPENS_WORD = 1
+    STOP = 2
+    """Ends a sentence if a new word follows."""
+    FULL_STOP = 4
+    """Ends a sentence whatever follows, as in scripts without spaces."""
+    BREAK = 8
+
+
+def normalise(text: str) -> str:
+    """Lower case, with single spaces, and line breaks as marks that the tokenizer knows."""
+    text = _LINE_BREAKS.sub("\n", text.encode(errors="ignore").decode())
+    text = _GLUED_WORD.sub(" ", text.replace("_", " ")).lower()
+    text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+    return re.sub(r"\n\n+", f" {PARAGRAPH_MARK} ", text).replace("\n", f" {LINE_MARK} ")
+
+
+def pieces(text: str) -> Iterator[str]:
+    """Cut text into parts that take a few milliseconds each, between sentences if possible."""
+    start = 0
+    while len(text) - start > _PIECE:
+        limit = start + _PIECE
+        cuts = (
+            at + len(mark)
+            for mark in ("\n\n", "\n", ". ", "。", " ")
+            if (at := text.rfind(mark, start + _PIECE // 2, limit)) >= 0
+        )
+        end = next(cuts, limit)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+class Vocabulary:
+    """The tokenizer, and the word vectors that both networks share, at four bits a number."""
+
+    def __init__(self, folder: Path) -> None:
+        definition = gzip.decompress((folder / weights.TOKENIZER).read_bytes())
+        self._tokenizer = Tokenizer.from_buffer(definition)
+        tables = load_file(folder / weights.VOCABULARY)
+        self._codes, self._scales, self._kinds = tables["codes"], tables["scales"], tables["kinds"]
+        byte = np.arange(256)
+        self._pairs = np.stack([tables["levels"][byte >> 4], tables["levels"][byte & 15]], axis=1)
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def tokens(self, text: str) -> Integers:
+        return np.array(self._tokenizer.encode(normalise(text)).ids, dtype=np.int32)
+
+    def vectors(self, tokens: Integers) -> Floats:
+        levels = self._pairs.take(self._codes[tokens], axis=0).reshape(len(tokens), -1)
+        vectors: Floats = levels * self._scales[tokens, None]
+        return vectors
+
+    def sentence_ends(self, tokens: Integers) -> Integers:
+        """The offset after each sentence. A line break belongs to the sentence before it."""
+        kinds = self._kinds[tokens]
+        this, following = kinds[:-1], kinds[1:]
+        stops = (this & Kind.STOP.value > 0) & (following & Kind.OPENS_WORD.value > 0)
+        stops |= this & (Kind.FULL_STOP | Kind.BREAK).value > 0
+        stops &= following & Kind.BREAK.value == 0
+        ends, start = [], 0
+        for end in [*(np.flatnonzero(stops) + 1).tolist(), len(tokens)]:
+            parts = -(-(end - start) // LONGEST_SENTENCE)
+            ends += [start + (end - start) * part // parts for part in range(1, parts + 1)]
+            start = end
+        return np.array(ends, dtype=np.int32)

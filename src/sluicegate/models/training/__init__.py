@@ -1,0 +1,1 @@
+"""Fits the built-in detectors. Only `adapt` works without the `train` extra."""

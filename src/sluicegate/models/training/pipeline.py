@@ -1,0 +1,82 @@
+"""Trains a whole weights folder from labelled rows. Needs the `train` extra."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+
+from sluicegate.core.errors import InputError
+from sluicegate.models.detectors import weights
+from sluicegate.models.detectors.adjustment import BUCKETS, buckets
+from sluicegate.models.detectors.vocabulary import PAD
+from sluicegate.models.training.base import LAYERS, PRETRAINED, prepare
+from sluicegate.models.training.batches import Batch, draw, pack
+from sluicegate.models.training.examples import NEEDED_POOLS
+from sluicegate.models.training.export import export_encoder, export_gate
+from sluicegate.models.training.fit import Trainer
+from sluicegate.models.training.network import Encoder, Gate
+from sluicegate.models.training.records import Pools, Record
+
+# These sources, and one group in twenty of the others, are kept for choosing the calibration.
+HELD_OUT = ("mt_bench", "self_instruct", "strongreject", "tau_airline", "ultrachat")
+CALIBRATION = weights.Calibration(
+    offsets=(1.0, 1.0, 0.5, 0.0, 0.0),
+    doubt=(-3.0, -3.0, -3.0, -3.0, -3.0),
+    short_doubt=(-4.0, -4.0, -4.0, -3.0, -3.0),
+    sure_refusal=3.0,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """The settings behind the shipped weights."""
+
+    seed: int = 0
+    gate_examples: int = 200_000
+    gate_rate: float = 2e-3
+    encoder_examples: int = 64_000
+    encoder_rate: float = 2e-4
+    depth: int = 6
+
+
+def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -> None:
+    """Write weights to `folder`, from the reduced encoder in `base`, which is made if missing."""
+    learned = [row for row in records if row.source not in HELD_OUT and not row.held_out]
+    pools = Pools(learned)
+    if missing := [pool.replace("_", " ") for pool in NEEDED_POOLS if pool not in pools]:
+        raise InputError(
+            f"Full training needs rows of every kind, and there are none of: {', '.join(missing)}. "
+            "To adapt the shipped weights to one file, run `sluicegate train FILE --out DIR`."
+        )
+    if not (base / LAYERS).exists():
+        prepare((text for record in records for text in (record.prompt, record.response)), base)
+    examples = draw(pools, base, count=recipe.gate_examples, seed=recipe.seed)
+    batches = pack(examples, 64)
+    trainer = Trainer(base, recipe.seed)
+    gate = trainer.gate(batches, rate=recipe.gate_rate)
+    chosen = trainer.worth_encoding(gate, batches, recipe.encoder_examples)
+    encoder = trainer.encoder(pack(chosen, 32), depth=recipe.depth, rate=recipe.encoder_rate)
+    write(encoder, gate, batches, base, folder)
+    origin = {
+        "pretrained": PRETRAINED,
+        "recipe": asdict(recipe),
+        "rows": dict(sorted(Counter(row.source for row in learned).items())),
+    }
+    weights.Manifest.describe(folder, CALIBRATION, origin).write(folder)
+
+
+def write(encoder: Encoder, gate: Gate, batches: Sequence[Batch], base: Path, folder: Path) -> None:
+    """Write every file but the manifest."""
+    export_encoder(encoder, folder)
+    export_gate(gate, folder)
+    for name in (weights.TOKENIZER, weights.VOCABULARY):
+        shutil.copyfile(base / name, folder / name)
+    # How often training met each token and pair, as a power of two. Adapting spares the common.
+    tokens = np.concatenate([batch.body[batch.body != PAD] for batch in batches])
+    counts = np.bincount(buckets(tokens).ravel(), minlength=BUCKETS)
+    per_million = np.log2(1 + counts * 1e6 / len(tokens)).round().astype(np.uint8)
+    (folder / weights.FAMILIARITY).write_bytes(save({"log_frequency": per_million}))
