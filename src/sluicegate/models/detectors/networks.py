@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import onnxruntime
 
 from sluicegate.core.lru import Lru
 from sluicegate.models.detectors import weights
@@ -97,6 +97,10 @@ class Networks:
 
 
 def _session(path: Path) -> Any:
+    # ONNX Runtime reports usage to its maker unless told otherwise before it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # it would keep a plan for every input length
