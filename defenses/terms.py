@@ -12,8 +12,9 @@ from sluicegate.defenses.matching.allowed import excepting
 from sluicegate.defenses.matching.prefixes import literal
 from sluicegate.defenses.matching.rules import Span, compile_pattern
 
+_TERMS_PER_RULE = 500
 _SHORTEST_SCRAMBLED = 8
-_MOST_SCRAMBLED = 500  # a longer list, tripled, would outgrow the fast matcher
+_MOST_SCRAMBLED = 500  # a longer list would cost three times as much to scan
 
 
 class Terms(PatternDefense):
@@ -37,9 +38,10 @@ class Terms(PatternDefense):
             raise ConfigError("a term is empty")
         flags = "" if case_sensitive else "(?i)"
         rules = [Rule("term", flags + _checked(each), verbatim=True) for each in patterns]
-        if terms:
-            words = "|".join(_term(term, case_sensitive) for term in _forms(terms))
-            rules.append(Rule("term", flags + words, _whole_words))
+        words = [_term(term, case_sensitive) for term in _forms(terms)]
+        for start in range(0, len(words), _TERMS_PER_RULE):
+            some = "|".join(words[start : start + _TERMS_PER_RULE])
+            rules.append(Rule("term", flags + some, _whole_words))
         super().__init__(excepting(rules, allow))
         self.terms = tuple(terms)
         self.patterns = tuple(patterns)

@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from support.programs import RedisServer
 from support.upstream import MockUpstream
 
+pytest_plugins = ["support.stores"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

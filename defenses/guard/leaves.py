@@ -92,8 +92,15 @@ class Bundle:
     ) -> list[str]:
         """The texts with each finding, given with the index of its view, replaced."""
         edits: dict[int, list[Edit]] = {}
-        for view, finding in findings:
-            for position, edit in self._locate(view, finding):
+        begun: set[tuple[int, int, str]] = set()
+        for view, finding in sorted(findings, key=lambda each: each[0]):
+            located = list(self._locate(view, finding))
+            starts = {(position, edit.start, edit.category) for position, edit in located[:1]}
+            # A value that is whole at the end of one part does not take the next part's first word.
+            if view and starts <= begun:
+                continue
+            begun |= starts
+            for position, edit in located:
                 edits.setdefault(position, []).append(edit)
         changes: dict[int, list[tuple[Leaf, str]]] = {}
         for position in sorted(edits):

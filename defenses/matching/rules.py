@@ -12,6 +12,7 @@ from sluicegate.defenses.matching.prefixes import prefixes
 Span = tuple[int, int]
 
 _RETRIES = 6
+_SET_SIZE = 32_000
 # RE2 counts `_` as a letter, so `\b` would miss `_value_` in Markdown or a file name. Built-in
 # rules therefore see each underscore as this control character, which is no letter.
 _UNDERSCORE = bytes.maketrans(b"_\x1f", b"\x1f ")
@@ -54,7 +55,7 @@ def compile_pattern(pattern: str) -> Any:
     options = re2.Options()
     options.longest_match = options.never_capture = True
     options.log_errors = False
-    options.max_mem = 128 << 20  # a cap, met only by very long lists of terms
+    options.max_mem = 64 << 20  # a cap on the automaton, which grows only as it is used
     try:
         return re2.compile(pattern.encode(), options)
     except re2.error as error:
@@ -96,6 +97,21 @@ class RuleSet:
         return matches, offsets.char(last)
 
 
+def rule_sets(rules: Sequence[Rule]) -> Iterator[RuleSet]:
+    """Compile rules in as few sets as stay fast. One huge pattern would outgrow RE2's automaton
+    and fall back to a matcher that is hundreds of times slower."""
+    group: list[Rule] = []
+    size = 0
+    for rule in rules:
+        if group and size + len(rule.pattern) > _SET_SIZE:
+            yield RuleSet(group)
+            group, size = [], 0
+        group.append(rule)
+        size += len(rule.pattern)
+    if group:
+        yield RuleSet(group)
+
+
 def _find(
     rule: Rule, pattern: Any, text: str, data: bytes, offsets: "_Offsets", starts: Span
 ) -> Iterator[Match]:
@@ -105,15 +121,15 @@ def _find(
         start = offsets.char(first)
         position = first + len(text[start : start + 1].encode(errors="replace"))
         # A false match may have swallowed a true, shorter one: a card number and then a year.
-        for _ in range(_RETRIES if rule.shorten else 1):
-            if found is None or found.end() == first:
+        for _ in range(_RETRIES):
+            if not found or found.end() == first:
                 break
             end = offsets.char(found.end())
             if span := rule.confirm(text, start, end) if rule.confirm else (start, end):
                 yield Match(rule, start, end, span)
                 position = found.end()
                 break
-            found = pattern.match(data, first, found.end() - 1)
+            found = rule.shorten and pattern.match(data, first, found.end() - 1)
 
 
 class _Offsets:

@@ -17,7 +17,7 @@ from sluicegate.defenses.folding.encoded import (
 )
 from sluicegate.defenses.folding.escapes import ESCAPE
 from sluicegate.defenses.folding.folded import is_plain
-from sluicegate.defenses.matching.rules import Match, Rule, RuleSet
+from sluicegate.defenses.matching.rules import Match, Rule, rule_sets
 
 _CONTEXT = 64
 _INLINE = 8 << 10
@@ -50,7 +50,7 @@ class PatternDefense:
     def __init__(self, rules: Sequence[Rule]) -> None:
         own = [rule for rule in rules if not rule.verbatim]
         users = [rule for rule in rules if rule.verbatim]
-        self._sets = [RuleSet(group) for group in ([*own, *_ENCODED], users) if group]
+        self._sets = [*rule_sets([*own, *_ENCODED]), *rule_sets(users)]
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         text, start = passage.text, passage.start

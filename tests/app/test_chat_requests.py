@@ -101,6 +101,18 @@ def test_parts_are_read_joined_and_apart(serve, parts):
     assert serve(guarded()).chat(content).status_code == 400
 
 
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        (["to orla.venn@exa", "mple.org."], ["to [EMAIL]", "[EMAIL]."]),
+        ([EMAIL, "Thanks"], ["[EMAIL]", "Thanks"]),
+    ],
+)
+def test_parts_are_redacted_where_they_stand(serve, upstream, parts, expected):
+    serve(guarded()).chat([{"type": "text", "text": part} for part in parts])
+    assert [part["text"] for part in upstream.last["messages"][0]["content"]] == expected
+
+
 def test_only_the_scanned_copy_of_a_repeated_key_is_sent(serve, upstream):
     raw = '{"model":"m","messages":[{"role":"user","content":"BLUEHERON","content":"hi"}]}'
     proxy = serve(guarded())

@@ -1,7 +1,6 @@
 """However a reply is chunked, the caller gets what the unstreamed reply would give."""
 
 import base64
-from itertools import pairwise
 from urllib.parse import quote
 
 import pytest
@@ -9,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sluicegate import Guard, Step
-from sluicegate.core import Blocked, Channel, Delta, Finish
-from sluicegate.defenses.guard.guard import reply_filter
 from sluicegate.defenses.pii import Pii
 from sluicegate.defenses.secrets import Secrets
 from sluicegate.defenses.terms import Terms
+from support.chunking import cut, streamed
 
 VALUES = [
     "orla.venn@example.org",
@@ -58,24 +56,6 @@ def guard(terms_action="redact"):
 
 
 GUARDS = {action: guard(action) for action in ("redact", "block")}
-
-
-async def streamed(guard, chunks):
-    """The text released after each chunk and at the end, and whether it was blocked."""
-    at_work = reply_filter(guard, None)
-    pieces, blocked = [], False
-    for event in [*(Delta(Channel(), chunk) for chunk in chunks), Finish()]:
-        released = await at_work.feed([event])
-        pieces.append("".join(each.text for each in released if isinstance(each, Delta)))
-        blocked |= any(isinstance(each, Blocked) for each in released)
-        if at_work.over:
-            break
-    return pieces, blocked
-
-
-def cut(text, places):
-    places = sorted({0, len(text), *(place % (len(text) + 1) for place in places)})
-    return [text[start:end] for start, end in pairwise(places)]
 
 
 values = st.builds(

@@ -111,7 +111,26 @@ def render_embeddings(script, body):
     return Raw(body={"object": "list", "model": "mock", "data": data, "usage": USAGE})
 
 
-RENDERERS = {"completions": render_chat, "embeddings": render_embeddings}
+def render_typed(dialect):
+    def render(script, body):
+        from sluicegate.app.verify.replies import RENDERERS, Draft
+
+        whole, events = RENDERERS[dialect](
+            Draft(script.deltas, script.reasoning, script.calls), body
+        )
+        if not body.get("stream"):
+            return Raw(body=whole, delay=script.delay)
+        return Stream([item for event in events for item in (event, script.delay)])
+
+    return render
+
+
+RENDERERS = {
+    "completions": render_chat,
+    "embeddings": render_embeddings,
+    "responses": render_typed("responses"),
+    "messages": render_typed("messages"),
+}
 """By the last segment of the request's path."""
 
 

@@ -9,9 +9,13 @@ BUILTINS: dict[str, dict[str, str]] = {
         "classifier": "sluicegate.defenses.classifier:ClassifierDefense",
         "harm": "sluicegate.defenses.harm:Harm",
         "injection": "sluicegate.defenses.injection:Injection",
+        "leak": "sluicegate.defenses.leak:Leak",
+        "links": "sluicegate.defenses.links:Links",
         "pii": "sluicegate.defenses.pii:Pii",
         "secrets": "sluicegate.defenses.secrets:Secrets",
+        "spotlight": "sluicegate.defenses.spotlight:Spotlight",
         "terms": "sluicegate.defenses.terms:Terms",
+        "tools": "sluicegate.defenses.tools:Tools",
     },
     "judges": {
         "cascade": "sluicegate.judges.cascade:CascadeJudge",

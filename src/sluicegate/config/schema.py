@@ -144,6 +144,12 @@ class Config(Strict):
         """A value from the environment or `.env`, or empty."""
         return (os.environ.get(name) or self._dotenv.get(name) or "").strip()
 
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        """A copy that also knows these, as if `.env` held them."""
+        copy = self.model_copy()
+        copy._dotenv = {**self._dotenv, **variables}
+        return copy
+
     def secret(self, name: str) -> str:
         """The key in the variable `name`, which must be set."""
         value = self.variable(name)

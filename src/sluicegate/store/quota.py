@@ -30,8 +30,17 @@ class Quota:
         self._redis = None
         if redis_url:
             from redis.asyncio import Redis
+            from redis.asyncio.retry import Retry
+            from redis.backoff import NoBackoff
 
-            self._redis = Redis.from_url(redis_url, max_connections=4096)
+            # Its own timeouts too, because the client can swallow a cancellation.
+            self._redis = Redis.from_url(
+                redis_url,
+                max_connections=4096,
+                socket_timeout=_PATIENCE,
+                socket_connect_timeout=_PATIENCE,
+                retry=Retry(NoBackoff(), 0),
+            )
 
     async def take(self, key: str, per_minute: int) -> float:
         """Count one request. Returns 0, or the seconds until there is room for it."""

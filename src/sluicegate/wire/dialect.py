@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from sluicegate.core import Blocked, Conversation, Event, InputError, ModelError
-from sluicegate.wire.codec import Json, loads
+from sluicegate.wire.codec import Json, dumps, loads
 from sluicegate.wire.fields import Fields, write_back
 
 
@@ -80,6 +80,7 @@ class Dialect:
         add_system: Gives a body that has no system prompt one.
         refused: Fields that could bypass the guard or reveal held text, each with the reason.
         headers: Request headers that are forwarded.
+        repair: Mends what edits broke, given the conversation as it was before them.
     """
 
     route: str
@@ -89,6 +90,7 @@ class Dialect:
     refused: Mapping[str, str]
     error: ErrorShape = openai_error
     headers: frozenset[str] = frozenset({"openai-beta"})
+    repair: Callable[[Json, Conversation], None] | None = None
 
     def refuse_bypasses(self, body: Json, allowed: Set[str]) -> None:
         for key, value in body.items():
@@ -113,6 +115,8 @@ class Dialect:
         write_back(body, self.read, allowed, original, same_shape)
         for message in reversed(edited.messages[:added]):
             self.add_system(body, message.text)
+        if self.repair:
+            self.repair(body, original)
 
 
 class ProviderError(ModelError):
@@ -138,6 +142,33 @@ def parse_payload(data: bytes) -> Json:
     if payload.get("error"):
         raise ProviderError(payload)
     return payload
+
+
+def cut_short() -> ModelError:
+    return ModelError("The upstream stream ended before its reply was complete.")
+
+
+def text_in(node: Json, key: str) -> str:
+    """A string in upstream's reply, or empty when it is absent."""
+    if not isinstance(value := node.get(key), str | None):
+        raise malformed(f"`{key}` is not text")
+    return value or ""
+
+
+def object_in(node: Json, key: str) -> Json:
+    if not isinstance(value := node.get(key), dict):
+        raise malformed(f"`{key}` is not an object")
+    return value
+
+
+def token_count(usage: object, key: str) -> int:
+    value = usage.get(key) if isinstance(usage, dict) else None
+    return value if type(value) is int and value > 0 else 0
+
+
+def named_frame(payload: Json) -> bytes:
+    """An event with an `event:` line, without which Anthropic's SDK drops it."""
+    return b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), dumps(payload))
 
 
 def notice(blocked: Blocked, *, after_text: bool = False) -> str:

@@ -12,6 +12,16 @@ from typing import Any
 from sluicegate.core import Conversation, InputError
 from sluicegate.wire.codec import Json, dumps, loads
 
+_SEALED = frozenset({"encrypted_content", "encrypted_index", "signature", "partial_image_b64"})
+OPAQUE = _SEALED | {"type"}
+"""Keys whose values only the provider can read, and that an edit would break."""
+
+_SETTINGS = frozenset({
+    "frequency_penalty", "logprobs", "max_completion_tokens", "max_output_tokens", "max_tokens",
+    "parallel_tool_calls", "presence_penalty", "seed", "store", "temperature", "top_k",
+    "top_logprobs", "top_p",
+})  # fmt: skip
+
 
 class Fields:
     """Takes texts out of a body, refusing shapes that could hide one.
@@ -72,6 +82,16 @@ def member(node: Json, key: str) -> Json:
     if not isinstance(value, dict):
         raise InputError(f"`{key}` must be an object.")
     return value
+
+
+def settings(body: Json) -> set[str]:
+    """The well-known top-level numbers and switches. A seed is not a card number."""
+    return {key for key in _SETTINGS & body.keys() if isinstance(body[key], int | float)}
+
+
+def is_inline_data(url: Any) -> bool:
+    """Whether a URL is a base64 file, which is forwarded without being scanned."""
+    return isinstance(url, str) and url.startswith("data:") and ";base64," in url[:128]
 
 
 class _Slots(Fields):
@@ -138,6 +158,14 @@ class Strays:
             if keys:
                 self._places.append((node, keys))
 
+    def add_deep(self, node: Json, known: Set[str] = frozenset()) -> None:
+        """Like `add`, at every depth, passing over labels and opaque data."""
+        nested = {key for key in node.keys() - known if _holds_opaque(node[key])}
+        self.add(node, known | nested | OPAQUE)
+        for key in nested:
+            for child in node[key] if isinstance(node[key], list) else [node[key]]:
+                self.add_deep(child)
+
     def document(self) -> str:
         if self._places:
             groups = [{key: node[key] for key in keys} for node, keys in self._places]
@@ -148,6 +176,13 @@ class Strays:
         if document != self._document:
             for (node, keys), group in zip(self._places, loads(document), strict=True):
                 _swap(node, keys, group)
+
+
+def _holds_opaque(value: Any) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return all(type(item) is dict for item in items) and any(
+        item.keys() & _SEALED or any(map(_holds_opaque, item.values())) for item in items
+    )
 
 
 def _has_text(value: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sluicegate.core import ToolCall
 from sluicegate.wire.codec import Json, dumps, loads
-from sluicegate.wire.dialect import malformed
+from sluicegate.wire.dialect import malformed, text_in
 from sluicegate.wire.fields import Strays
 
 _TEXT_KEYS = {"function": "arguments", "custom": "input"}
@@ -28,7 +28,7 @@ class PartialCall:
         """Take one fragment, and say how many characters it added."""
         self.fragments.append(fragment)
         strays.add(fragment, _KNOWN)
-        self.id = self.id or _text(fragment.get("id"))
+        self.id = self.id or text_in(fragment, "id")
         size = 0
         for kind, key in _TEXT_KEYS.items():
             if (inner := fragment.get(kind)) is None:
@@ -37,10 +37,10 @@ class PartialCall:
                 raise malformed("a tool call is not an object")
             strays.add(inner, {"name", key})
             self.kind = kind
-            if (name := _text(inner.get("name"))) != self.name:  # some servers repeat it
+            if (name := text_in(inner, "name")) != self.name:  # some servers repeat it
                 self.name += name
             self.as_object = isinstance(inner.get(key), dict | list)
-            piece = dumps(inner[key]).decode() if self.as_object else _text(inner.get(key))
+            piece = dumps(inner[key]).decode() if self.as_object else text_in(inner, key)
             self.pieces.append(piece)
             size += len(name) + len(piece)
         return size
@@ -109,9 +109,3 @@ def _index(fragment: Json) -> int | None:
     if not isinstance(index, int | None):
         raise malformed("a tool call's `index` is not a number")
     return index
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str | None):
-        raise malformed("a tool call's id, name or arguments are not text")
-    return value or ""

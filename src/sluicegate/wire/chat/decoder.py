@@ -12,7 +12,7 @@ from sluicegate.core import Call, Channel, Delta, Event, Finish, ModelError, Usa
 from sluicegate.core.events import Frame
 from sluicegate.wire.chat.calls import CallAssembler
 from sluicegate.wire.codec import Json
-from sluicegate.wire.dialect import ProviderError, malformed
+from sluicegate.wire.dialect import ProviderError, malformed, token_count
 from sluicegate.wire.fields import Strays
 
 ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
@@ -81,7 +81,9 @@ class ChatDecoder:
             payload.strays.add(json, _TOP)
             if isinstance(usage := json.get("usage"), dict):
                 events.append(
-                    Usage(count(usage, "prompt_tokens"), count(usage, "completion_tokens"))
+                    Usage(
+                        token_count(usage, "prompt_tokens"), token_count(usage, "completion_tokens")
+                    )
                 )
         events.append(Frame(payload, payload.strays.document()))
         return events
@@ -186,8 +188,3 @@ def _withhold(node: Json) -> None:
         groq.pop("debug", None)
         if groq.get("error"):
             raise ProviderError({"error": groq["error"]})
-
-
-def count(usage: Json, key: str) -> int:
-    value = usage.get(key)
-    return value if type(value) is int and value > 0 else 0

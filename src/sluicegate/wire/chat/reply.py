@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sluicegate.core import Event, InputError, ModelError
+from sluicegate.core import Event, InputError
 from sluicegate.wire.chat.decoder import ChatDecoder
 from sluicegate.wire.chat.encoder import ChatEncoder
 from sluicegate.wire.codec import Json, dumps
-from sluicegate.wire.dialect import Reception, parse_payload
+from sluicegate.wire.dialect import Reception, cut_short, parse_payload
 
 
 class ChatTranslator:
@@ -37,7 +37,7 @@ class ChatTranslator:
         # Some servers ignore `n`, so after `[DONE]` it is enough that what began has finished.
         needed = 1 if self.ended else self.choices
         if self._decoder.open or len(self._decoder.finished) < needed:
-            raise ModelError("The upstream stream ended before its reply was complete.")
+            raise cut_short()
 
     def encode(self, events: Sequence[Event]) -> bytes:
         for event in events:

@@ -1,10 +1,8 @@
 """The texts of a chat completion request."""
 
-from typing import Any
-
 from sluicegate.core import Conversation, InputError, Message, Tool, ToolCall
 from sluicegate.wire.codec import Json, loads
-from sluicegate.wire.fields import Fields, member, objects
+from sluicegate.wire.fields import Fields, is_inline_data, member, objects, settings
 
 _UNSEEN = "gives the model text that the guard cannot see"
 _RESHAPES = "changes the prompt after the guard has read it"
@@ -22,10 +20,6 @@ REFUSED = {
 
 _ROLES = frozenset({"system", "developer", "user", "assistant", "tool", "function"})
 _TOP = frozenset({"model", "messages", "tools", "functions", "stream", "n"})
-_NUMBERS = frozenset({
-    "frequency_penalty", "logprobs", "max_completion_tokens", "max_tokens", "parallel_tool_calls",
-    "presence_penalty", "seed", "store", "temperature", "top_k", "top_logprobs", "top_p",
-})  # fmt: skip
 _REASONING = ("reasoning", "reasoning_content")
 _MESSAGE = frozenset({"role", "content", "tool_calls", "function_call", "tool_call_id"})
 _MEDIA_PARTS = frozenset({"image_url", "audio_url", "video_url"})
@@ -41,8 +35,7 @@ def read(body: Json, fields: Fields) -> Conversation:
     extras: list[str] = []
     tools = [_tool(raw, fields, extras) for raw in objects(body, "tools")]
     tools += [_function(raw, fields, extras) for raw in objects(body, "functions")]
-    numbers = {key for key in _NUMBERS & body.keys() if isinstance(body[key], int | float)}
-    extras += fields.rest(body, _TOP | numbers | fields.allowed)
+    extras += fields.rest(body, _TOP | settings(body) | fields.allowed)
     return Conversation(messages, tuple(tools), tuple(extras))
 
 
@@ -117,11 +110,6 @@ def _part(part: Json, fields: Fields, extras: list[str], images: list[str]) -> l
         raise InputError("A text part needs a string in `text`.")
     extras += fields.rest(part, known.union(keys))
     return [fields.text(part, key) for key in keys]
-
-
-def is_inline_data(url: Any) -> bool:
-    """Whether a URL is a base64 file, which is forwarded without being scanned."""
-    return isinstance(url, str) and url.startswith("data:") and ";base64," in url[:128]
 
 
 def _call(raw: Json, fields: Fields, extras: list[str]) -> ToolCall:

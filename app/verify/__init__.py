@@ -1,0 +1,1 @@
+"""`sluicegate verify`: planted values through the real server, to prove what is covered."""
