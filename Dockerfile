@@ -14,6 +14,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data sluicegat
     && install --directory --owner 10001 --group 10001 /data
 COPY --from=build /opt/sluicegate /opt/sluicegate
 ENV PATH=/opt/sluicegate/bin:$PATH \
+    ORT_DISABLE_TELEMETRY=1 \
     PYTHONUNBUFFERED=1 \
     SLUICEGATE_DATA_DIR=/data
 USER 10001:10001
