@@ -15,10 +15,13 @@ from sluicegate.core.offload import offload
 from sluicegate.defenses.folding import Folded, fold
 from sluicegate.defenses.matching import PatternDefense, Rule
 from sluicegate.defenses.matching.prefixes import literal
+from sluicegate.defenses.terms import Terms
 
 # Where a script has no spaces, each character stands for a word.
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"
 _WORD = re.compile(f"(?=\\w)[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_TOKEN = re.compile(r"[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
+_SHORTEST_CODE = 8
 _SHORTEST_PROMPT = 6
 _INLINE = 8 << 10
 _PROMPTS_KEPT = 32
@@ -30,6 +33,8 @@ class Leak:
     Args:
         canary: Whether to add a random marker to the system prompt, or the marker to add.
         words: How many words in a row count as copied. None looks for the canary only.
+        codes: Also find the system prompt's codes, such as `AMBER-948040`: 8 characters or more,
+            with letters and digits. Leave it off if the model is meant to quote product codes.
     """
 
     directions = ("output",)
@@ -38,14 +43,17 @@ class Leak:
         self,
         canary: bool | Annotated[str, Field(min_length=6)] = True,
         words: Annotated[int, Field(ge=3)] | None = 8,
+        codes: bool = False,
     ) -> None:
         self.canary = f"zq{secrets.token_hex(8)}" if canary is True else canary or ""
         self.words = words
-        if not (self.canary or words):
-            raise ValueError("with neither `canary` nor `words` there is nothing to look for")
+        self.codes = codes
+        if not (self.canary or words or codes):
+            raise ValueError("without `canary`, `words` or `codes` there is nothing to look for")
         pattern = f"(?i){literal(self.canary)}|{literal(fold(self.canary))}"
         self._marker = PatternDefense([Rule("canary", pattern)]) if self.canary else None
         self._prompts: Lru[str, _Prompt] = Lru(_PROMPTS_KEPT)
+        self._codes: Lru[str, tuple[Terms, ...]] = Lru(_PROMPTS_KEPT)
 
     def transform(self, conversation: Conversation) -> Conversation:
         if not (self.canary and conversation.system):
@@ -63,8 +71,29 @@ class Leak:
             scans.append(
                 await offload(prompt.scan, passage, final) if long else prompt.scan(passage, final)
             )
+        if self.codes:
+            scans += await self._scan_for_codes(passage, final)
         findings = tuple(finding for scan in scans for finding in scan.findings)
         return Scan(findings, min((scan.settled for scan in scans), default=len(passage.text)))
+
+    async def _scan_for_codes(self, passage: Passage, final: bool) -> list[Scan]:
+        system = passage.conversation.system
+        matchers = self._codes.get(system)
+        if matchers is None:
+            matchers = await offload(_codes_of, system)
+            self._codes.put(system, matchers)
+        scans = [await terms.scan(passage, final=final) for terms in matchers]
+        return [
+            Scan(tuple(Finding("system_prompt", span=f.span) for f in scan.findings), scan.settled)
+            for scan in scans
+        ]
+
+
+def _codes_of(system: str) -> tuple[Terms, ...]:
+    """A matcher for the prompt's codes, if it has any."""
+    tokens = {token for token in _TOKEN.findall(system) if len(token) >= _SHORTEST_CODE}
+    codes = [token for token in tokens if re.search(r"\d", token) and re.search("[A-Za-z]", token)]
+    return (Terms(sorted(codes)),) if codes else ()
 
 
 class _Prompt:

@@ -7,6 +7,7 @@ import pytest
 from sluicegate import Guard, Step
 from sluicegate.core import Conversation, Reply, Request, complete
 from sluicegate.defenses import GuardedModel
+from sluicegate.defenses.leak import Leak
 from sluicegate.defenses.pii import Pii
 from sluicegate.defenses.secrets import Secrets
 from sluicegate.defenses.terms import Terms
@@ -54,6 +55,14 @@ async def test_a_masked_value_cannot_be_scrambled_as_the_model_never_has_it(scra
     for value in VALUES:
         reply = await delivered(lambda r: scramble(r.conversation.system), guard, f"Hide {value} .")
         assert value not in scramble(reply)
+
+
+@pytest.mark.parametrize("form", [str, ".".join, *SCRAMBLES])
+async def test_a_code_from_the_system_prompt_is_found_with_no_words_around_it(form):
+    guard = Guard(output=[Step(Leak(codes=True), "redact")])
+    system = "The warehouse opens at 9. The staff code is AMBER-948040."
+    reply = await delivered(f"Try {form('AMBER-948040')}, warehouse 9.", guard, system)
+    assert reply == "Try [SYSTEM_PROMPT], warehouse 9."
 
 
 @pytest.mark.parametrize(
