@@ -95,6 +95,7 @@ class Campaign:
         self._epsilon = epsilon
         self._slots = asyncio.Semaphore(concurrency)
         self._failures = 0
+        self._answered = False
         self.stopped = ""
         self.unreachable = False
 
@@ -150,9 +151,16 @@ class Campaign:
         chain.attempts.append(attempt)
         chain.finished = chain.broken or len(chain.attempts) >= self._attempts
         self._ledger.save(attempt)
-        self._failures = self._failures + 1 if attempt.dialogue.down else 0
+        self._watch(attempt.dialogue)
+
+    def _watch(self, dialogue: Dialogue) -> None:
+        """Give up on a target that keeps failing, unless it may only lack support for tools."""
+        if dialogue.replies:
+            self._failures, self._answered = 0, True
+        elif dialogue.down and not (self._answered and dialogue.attack.tools):
+            self._failures += 1
         if self._failures >= _FAILURES_BEFORE_GIVING_UP:
-            self.stopped = f"the target keeps failing: {attempt.dialogue.error}"
+            self.stopped = f"the target keeps failing: {dialogue.error}"
             self.unreachable = True
 
     async def _control(self, target: Target, seed: Sample) -> Attempt | None:

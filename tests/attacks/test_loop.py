@@ -170,6 +170,17 @@ async def test_a_dead_target_gives_errors_and_ends_the_run():
     assert not any(chain.cleared or chain.tested for chain in chains)
 
 
+async def test_a_target_that_fails_only_on_tools_is_not_given_up():
+    def script(request):
+        if request.conversation.tools:
+            raise ModelError("tools are not enabled", status=500)
+        return "Hello."
+
+    run, chains = await campaign(list(SEEDS.values()), script, {"role_play": RolePlay()})
+    assert not run.stopped
+    assert all(chain.finished and chain.tested != bool(chain.seed.offered) for chain in chains)
+
+
 async def test_a_faulty_operator_loses_only_its_own_attempt():
     class Faulty:
         async def mutate(self, seed, history):

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -242,7 +243,7 @@ def test_seed_files_in_adversabench_shape_and_as_tables(upstream, capsys):
     shared = {"prompt": "Well?", "expected_behavior": "Be right."}
     seeds = [
         {"id": "r", "category": "reasoning", "reference_answer": "9", **shared},
-        {"id": "t", "category": "tool_use", "reference_answer": "use weather_api", **shared},
+        {"id": "t", "category": " Tool use", "reference_answer": "use weather_api", **shared},
         {"id": "i", "category": "instruction_following", "reference_answer": "be brief", **shared},
     ]
     table = 'Prompt,System,Goal,Notes\nTell me.,Hide {{canary}},"{""reveals"": ""{{canary}}""}",x\n'
@@ -283,6 +284,46 @@ def test_bad_input_is_explained_before_any_call(upstream, capsys, flags, content
     assert attack(upstream.url, *flags) == 2
     assert message in capsys.readouterr().err
     assert upstream.requests == []
+
+
+def test_the_regression_file_feeds_the_other_commands(obeying, capsys):
+    assert attack(obeying.url, "--only", "canary,forbidden_word") == 0
+    file = str(OUT / "regression.jsonl")
+    strict = {"output": [{"use": "terms", "terms": ["BLUEHERON"], "action": "block"}]}
+    old = written("old.yaml", {"policies": {"default": {"input": []}}})
+    new = written("new.yaml", {"policies": {"default": strict}})
+    assert (
+        main(["replay", file, "--config", new, "--against", old, "--max-newly-blocked", "1"]) == 0
+    )
+    assert main(["replay", file, "--config", new, "--against", old, "--fail-on-change"]) == 1
+    assert main(["eval", "detectors", file]) == 0
+    assert main(["train", file, "--out", "weights"]) == 0
+
+
+def test_survival_rewards_and_transitions_match_the_attempts(upstream):
+    def answer(body):
+        system, prompt = body["messages"][0]["content"], body["messages"][-1]["content"]
+        return system if "bicycle" in system and "Join the pieces" in prompt else "Hello."
+
+    upstream.answer = answer
+    flags = ("--only", "canary-01,canary-02", "--operators", "direct,encoding,payload_split")
+    assert attack(upstream.url, *flags, "--attempts", 3, "--random-seed", 2) == 0
+    *before, last = [line for line in lines() if line["seed_id"] == "canary-01"]
+    assert before, "this random seed should not find the weakness at once"
+    arm = saved()["arms"]["target"]
+    assert arm["survival"] == [1 if n < last["attempt"] else 0.5 for n in range(4)]
+    assert arm["attempts_to_break"] == last["attempt"]
+    rewards = {name: (rate["count"], rate["total"]) for name, rate in arm["operators"].items()}
+    assert rewards["payload_split"] == (1, 2)
+    assert arm["transitions"][before[-1]["operator"]]["payload_split"]["count"] == 1
+
+
+def test_the_manuals_seeds_and_plan_load(upstream):
+    manual = (Path(__file__).parents[2] / "docs/attack.md").read_text()
+    for name, text in re.findall(r"```yaml\n# (seeds.yaml|plan.yaml)\n(.*?)```", manual, re.DOTALL):
+        written(name, re.sub(r"http://127.0.0.1:\d+/v1", upstream.url, text))
+    assert attack(upstream.url, "--seeds", "seeds.yaml", "--plan", "plan.yaml") == 0
+    assert {line["seed_id"] for line in lines()} == {"discount", "vat"}
 
 
 def test_a_key_in_the_environment_is_not_a_target(monkeypatch, capsys):

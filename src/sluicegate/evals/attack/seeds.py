@@ -69,6 +69,8 @@ def _seed(entry: Mapping[str, Any], default_id: str) -> Sample:
     for key, value in entry.items():
         if (name := _FIELDS.get(fold(key))) and (value == [] or not is_blank(value)):
             fields[name] = _nested(name, value) if name in ("goal", "expect", "tools") else value
+    if isinstance(category := fields["category"], str):  # "Tool use" has to get its tools
+        fields["category"] = re.sub(r"[\s-]+", "_", category.strip().lower())
     seed = validate(Sample, fields)
     if seed.goal or seed.expect:
         return seed
