@@ -1,7 +1,8 @@
 """The project as users install it: from a wheel or a git URL, without any extra.
 
 To stay quick and offline, each environment links to the dependencies that are installed here, but
-only to those that the plain install declares.
+only to those that the plain install declares. Extras hold some of them to older versions than a
+user would get, so with FRESH_INSTALL=1, as in CI, pip resolves and downloads the wheel's anew.
 """
 
 import os
@@ -66,17 +67,23 @@ def dependencies(requirements):
     return found
 
 
-def install(target, folder):
-    """Install into a new environment, and return its `bin` folder."""
-    venv.create(folder, symlinks=True)
+def link_dependencies(folder):
     site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     declared = PROJECT["project"]["dependencies"] + PROJECT["build-system"]["requires"]
     for distribution in dependencies(declared).values():
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
             if not (site / top).exists():
                 (site / top).symlink_to(distribution.locate_file(top))
-    pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
-    run(*pip, "install", "--no-index", "--no-build-isolation", target, cwd=folder)
+
+
+def install(target, folder, *, fresh=False):
+    """Install into a new environment, and return its `bin` folder."""
+    venv.create(folder, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install"]
+    if not fresh:
+        link_dependencies(folder)
+        pip += ["--no-index", "--no-build-isolation"]
+    run(*pip, target, cwd=folder)
     return folder / "bin"
 
 
@@ -102,7 +109,8 @@ def wheel(source, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_wheel(wheel, tmp_path_factory):
-    return install(wheel, tmp_path_factory.mktemp("wheel"))
+    fresh = os.environ.get("FRESH_INSTALL") == "1"
+    return install(wheel, tmp_path_factory.mktemp("wheel"), fresh=fresh)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +139,9 @@ def test_the_plain_install_is_light(wheel):
     with zipfile.ZipFile(wheel) as archive:
         size = sum(entry.file_size for entry in archive.infolist())
     files = [file.locate() for distribution in plain.values() for file in distribution.files]
-    assert size + sum(file.stat().st_size for file in files if file.exists()) < 300_000_000
+    # As published: whether bytecode is added depends on the installer.
+    published = [file for file in files if file.suffix != ".pyc" and file.exists()]
+    assert size + sum(file.stat().st_size for file in published) < 300_000_000
 
 
 def test_modules_import_without_an_extra(from_wheel):
