@@ -18,7 +18,7 @@ def test_pii_precision_and_recall(tmp_path):
     rows = [
         {"prompt": "ana@example.org wrote", "spans": [[0, 15, "EMAIL_ADDRESS"]]},
         {"prompt": "ana at example dot org", "spans": [[0, 22, "EMAIL_ADDRESS"]]},
-        {"prompt": "ssh root@example.org, then ssh git@example.org", "spans": []},
+        {"prompt": "Unlabelled: bo@example.org and cy@example.org", "spans": []},
     ]
     write_jsonl(tmp_path / "spans.jsonl", rows)
     table = script("pii.py", tmp_path / "spans.jsonl").stdout
