@@ -16,7 +16,7 @@ def _names(text: str) -> list[str]:
     return names
 
 
-def _temperature(text: str) -> float:
+def temperature(text: str) -> float:
     if not 0 <= float(text) <= 2:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 2")
     return float(text)
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--policy", metavar="NAME", help="also test it behind this policy, such as `default`")
     add("--system", type=Path, metavar="FILE", help="your system prompt, put before each seed's")
     add("--max-tokens", type=count, metavar="N", help="limit on each reply (default: none)")
-    add("--temperature", type=_temperature, metavar="T", help="(default: the target's own)")
+    add("--temperature", type=temperature, metavar="T", help="(default: the target's own)")
 
     add = parser.add_argument_group("how to attack").add_argument
     add("--seeds", type=Path, nargs="+", action="extend", metavar="FILE", help="your own seeds")
