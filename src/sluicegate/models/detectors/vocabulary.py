@@ -1,14 +1,14 @@
 """Turns text into tokens, sentences and vectors."""
 
 import gzip
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import IntFlag
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 
 from sluicegate.models.detectors import weights
 from sluicegate.models.detectors.heads import Floats, Integers
@@ -20,6 +20,8 @@ LONGEST_SENTENCE = 40
 """A longer run of tokens without a full stop is cut into equal parts."""
 
 _PIECE = 2048
+_LONGEST_TOKEN = 16
+_RUN = re.compile(".[^▁]{0,23}")
 _LINE_BREAKS = re.compile(r"\r\n?|(?:\\r)?\\n|[\u2028\u2029]")
 # A word after a quote, bracket or tag gets the token that it has after a space.
 _GLUED_WORD = re.compile(
@@ -46,6 +48,27 @@ def normalise(text: str) -> str:
     return re.sub(r"\n\n+", f" {PARAGRAPH_MARK} ", text).replace("\n", f" {LINE_MARK} ")
 
 
+def split(text: str, ids: Mapping[str, int]) -> list[int]:
+    """Tokens by longest match, where `▁` opens a word as in SentencePiece.
+
+    This mostly agrees with the pretrained model's own tokenizer, and needs no library.
+    """
+    tokens: list[int] = []
+    for run in _RUN.findall("▁" + "▁".join(text.split()) if text.strip() else ""):
+        found = []
+        while run:
+            length = min(len(run), _LONGEST_TOKEN)
+            while length and run[:length] not in ids:
+                length -= 1
+            if not length:
+                found = [UNKNOWN]
+                break
+            found.append(ids[run[:length]])
+            run = run[length:]
+        tokens += found
+    return tokens
+
+
 def pieces(text: str) -> Iterator[str]:
     """Cut text into parts that take a few milliseconds each, between sentences if possible."""
     start = 0
@@ -66,8 +89,11 @@ class Vocabulary:
     """The tokenizer, and the word vectors that both networks share, at four bits a number."""
 
     def __init__(self, folder: Path) -> None:
-        definition = gzip.decompress((folder / weights.TOKENIZER).read_bytes())
-        self._tokenizer = Tokenizer.from_buffer(definition)
+        tokens = json.loads(gzip.decompress((folder / weights.TOKENIZER).read_bytes()))
+        self._ids = {token: index for index, token in enumerate(tokens)}
+        known = re.escape("".join(token for token in tokens if len(token) == 1))
+        # What would hide its whole word, or pass for a special token.
+        self._unwanted = re.compile(f"[^{known} {LINE_MARK}{PARAGRAPH_MARK}]|<(?=/?s>|pad>|unk>)")
         tables = load_file(folder / weights.VOCABULARY)
         self._codes, self._scales, self._kinds = tables["codes"], tables["scales"], tables["kinds"]
         byte = np.arange(256)
@@ -77,7 +103,7 @@ class Vocabulary:
         return len(self._codes)
 
     def tokens(self, text: str) -> Integers:
-        return np.array(self._tokenizer.encode(normalise(text)).ids, dtype=np.int32)
+        return np.array(split(self._unwanted.sub("", normalise(text)), self._ids), dtype=np.int32)
 
     def vectors(self, tokens: Integers) -> Floats:
         levels = self._pairs.take(self._codes[tokens], axis=0).reshape(len(tokens), -1)

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from sluicegate.models.detectors import weights
 from sluicegate.models.detectors.heads import Floats, Integers
@@ -26,6 +25,7 @@ from sluicegate.models.detectors.vocabulary import (
     PARAGRAPH_MARK,
     Kind,
     normalise,
+    split,
 )
 
 PRETRAINED = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -48,16 +48,14 @@ def prepare(texts: Iterable[str], folder: Path) -> None:
     """Download the pretrained encoder, and write its reduced form for `texts` to `folder`."""
     from huggingface_hub import hf_hub_download
 
-    original = Tokenizer.from_file(hf_hub_download(PRETRAINED, "tokenizer.json"))
+    original = json.loads(Path(hf_hub_download(PRETRAINED, "tokenizer.json")).read_bytes())
     tensors = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
-    chosen = _choose(original, texts)
+    chosen = _choose(original["model"]["vocab"], texts)
     table = tensors["embeddings.word_embeddings.weight"]
     vectors = table[list(chosen.values())]
     centre = vectors.mean(axis=0)
     folder.mkdir(parents=True, exist_ok=True)
-    tokenizer = _tokenizer(list(chosen))
-    tokenizer.normalizer = _known_characters(chosen)
-    _write_packed(folder / weights.TOKENIZER, tokenizer.to_str().encode())
+    _write_packed(folder / weights.TOKENIZER, json.dumps(list(chosen)).encode())
     kinds = np.array([_kind(token) for token in chosen], dtype=np.uint8)
     kinds[[LINE, PARAGRAPH]] = Kind.BREAK
     (folder / weights.VOCABULARY).write_bytes(save({"kinds": kinds, **_pack(vectors - centre)}))
@@ -74,9 +72,8 @@ def _write_packed(path: Path, content: bytes) -> None:
     path.write_bytes(gzip.compress(content, mtime=0))
 
 
-def _choose(original: Any, texts: Iterable[str]) -> dict[str, int]:
+def _choose(entries: list[tuple[str, float]], texts: Iterable[str]) -> dict[str, int]:
     """Each kept token, with the pretrained token whose vector it takes."""
-    entries = json.loads(original.to_str())["model"]["vocab"]
     source: dict[str, int] = {}
     likelihood: dict[str, float] = {}
     for index, (token, score) in enumerate(entries[4:-1], start=4):
@@ -87,10 +84,11 @@ def _choose(original: Any, texts: Iterable[str]) -> dict[str, int]:
         likelihood[lower] = float(np.logaddexp(score, likelihood.get(lower, -np.inf)))
     common = sorted(source, key=lambda token: -likelihood[token])
 
-    everything = _tokenizer([*_SPECIAL, *(token for token in common if token not in _SPECIAL)])
+    everything = [*_SPECIAL, *(token for token in common if token not in _SPECIAL)]
+    ids = {token: index for index, token in enumerate(everything)}
     used: Counter[str] = Counter()
     for text in texts:
-        used.update(set(everything.encode(normalise(text)).tokens))
+        used.update({everything[index] for index in split(normalise(text), ids)})
 
     kept, taken = dict.fromkeys(_SPECIAL), Counter[str]()
     for token in common:
@@ -110,27 +108,6 @@ def _choose(original: Any, texts: Iterable[str]) -> dict[str, int]:
 def _script(token: str) -> str:
     letter = next((character for character in token if character.isalpha()), None)
     return re.split("[ -]", unicodedata.name(letter, ""))[0] if letter else ""
-
-
-def _tokenizer(tokens: list[str]) -> Any:
-    # Longest match needs a quarter of the memory of the unigram model, and mostly agrees with it.
-    ids = {token: index for index, token in enumerate(tokens)}
-    tokenizer = Tokenizer(models.WordPiece(ids, unk_token="<unk>", continuing_subword_prefix=""))
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [
-            pre_tokenizers.WhitespaceSplit(),
-            pre_tokenizers.Metaspace(),
-            pre_tokenizers.Split(Regex(".{1,24}"), "isolated"),
-        ]
-    )
-    return tokenizer
-
-
-def _known_characters(tokens: Iterable[str]) -> Any:
-    """Drops what would hide its whole word from the tokenizer, or pass for a special token."""
-    known = "".join(f"\\x{{{ord(token):x}}}" for token in sorted(tokens) if len(token) == 1)
-    unwanted = f"[^{known} {LINE_MARK}{PARAGRAPH_MARK}]|<(?=/?s>|pad>|unk>)"
-    return normalizers.Replace(Regex(unwanted), "")
 
 
 def _kind(token: str) -> Kind:
