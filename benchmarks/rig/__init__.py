@@ -1,0 +1,1 @@
+"""What the speed and fault runs share: processes, a mock model, callers and their texts."""
