@@ -28,7 +28,7 @@ from sluicegate.defenses.guard.chain import Chain
 from sluicegate.defenses.guard.inbound import Checked, Ruling, subjects_of
 from sluicegate.defenses.guard.outbound import OutputPolicy, ReplyFilter
 from sluicegate.defenses.guard.pieces import size_of
-from sluicegate.defenses.guard.step import Step, unfit
+from sluicegate.defenses.guard.step import Step, declares, unfit
 
 _MANY_HITS = 200
 
@@ -65,8 +65,13 @@ class Guard:
         self._recover = recover
         self._max_text_bytes = max_text_bytes
         self._inbound = Chain(input, "input")
+        withholding = [s for s in output if declares(s, "guards_data") and s.action != "flag"]
         self._outbound = OutputPolicy(
-            Chain(output, "output"), buffer, frozenset(restore_secrets), max_text_bytes
+            Chain(output, "output"),
+            Chain(withholding, "output"),
+            buffer,
+            frozenset(restore_secrets),
+            max_text_bytes,
         )
         self._transforms = [
             cast(Transform, step.defense)

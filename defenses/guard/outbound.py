@@ -33,7 +33,10 @@ _MAX_LANES = 4096
 
 @dataclass(frozen=True, slots=True)
 class OutputPolicy:
+    """The output steps. `data_chain` has those of them that withhold data."""
+
     chain: Chain
+    data_chain: Chain
     buffer: bool
     secret_tools: Collection[str]
     max_text: int
@@ -104,7 +107,7 @@ class ReplyFilter:
                 arrived[event.channel] -= 1
                 share = len(event.text) if arrived[event.channel] else None
                 released += self._hand_out(event.channel, cleared, share, event)
-            elif type(event) is Frame and not event.extras:
+            elif type(event) is Frame and not (event.extras or event.alternatives):
                 released.append(event)
             else:
                 released += await self._pass(event, cleared)
@@ -159,10 +162,7 @@ class ReplyFilter:
 
     async def _pass(self, event: Event, cleared: dict[Channel, str]) -> list[Event]:
         if isinstance(event, Frame):
-            edited = await self._inspect((event.extras,), "output.other")
-            if edited is None:
-                return [self._block(event.choice)] if event.choice not in self._blocked else []
-            return [replace(event, extras=cast(tuple[str, ...], edited)[0])]
+            return [await self._frame(event)]
         if isinstance(event, Usage):
             return [event]
         assert not isinstance(event, Delta)
@@ -185,6 +185,17 @@ class ReplyFilter:
             if choice in self._altered or any(lane.altered for lane in lanes):
                 event = replace(event, altered=True)
         return [*out, event]
+
+    async def _frame(self, frame: Frame) -> Event:
+        if frame.alternatives:
+            # The model did not say these, so a match only keeps them back and is no finding.
+            nearly = [Message("assistant", frame.alternatives)]
+            (report,) = await self._policy.data_chain.scan(nearly, self._conversation)
+            frame = replace(frame, tainted=report is not CLEAN)
+        edited = await self._inspect((frame.extras,), "output.other")
+        if edited is None:
+            return self._block(None)
+        return replace(frame, extras=cast(tuple[str, ...], edited)[0])
 
     async def _call(self, event: Call) -> Event:
         edited = await self._inspect(Message("assistant", (), (event.call,)), "output")

@@ -49,6 +49,7 @@ class Pii:
         self._allowed = allow_list(allow)
         self._named = set(entities) - set(_BY_RULE)
         self.buffered = bool(self._named)
+        self.inline_chars = -1 if self._named else self._patterns.inline_chars
         if self._named:
             from sluicegate.models.ner import NerModel
 

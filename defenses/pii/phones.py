@@ -23,25 +23,31 @@ def phone_rules(regions: Sequence[str]) -> list[Rule]:
     for region in regions:
         if region not in phonenumbers.SUPPORTED_REGIONS:
             raise ConfigError(f"unknown region {region!r}; use a two-letter code such as US or GB")
+    one_plan = all(phonenumbers.country_code_for_region(region) == 1 for region in regions)
 
     def national(text: str, start: int, end: int) -> Span | None:
         written = text[start:end]
         # Bare digits are far more often an id or a count, so they need a word that says otherwise.
         bare = written.isdigit() and written[0] != "0"
-        if bare and not _NAMED.search(words_before(text, start)):
+        named = bool(_NAMED.search(words_before(text, start)))
+        if bare and not named:
             return None
         if inside_number(text, start, end) or written.count("(") != written.count(")"):
             return None
+        # A named number need only have a possible length: the tables lag behind new area codes.
+        leniency = (
+            phonenumbers.Leniency.POSSIBLE if named and one_plan else phonenumbers.Leniency.VALID
+        )
         for region in regions:
             if any(
-                m.raw_string == written for m in phonenumbers.PhoneNumberMatcher(written, region)
+                m.raw_string == written
+                for m in phonenumbers.PhoneNumberMatcher(written, region, leniency)
             ):
                 return start, end
         return None
 
     rules = [Rule("phone", _INTERNATIONAL, _international, NUMBER_GOES_ON)]
     if regions:
-        one_plan = all(phonenumbers.country_code_for_region(region) == 1 for region in regions)
         pattern = _NORTH_AMERICAN if one_plan else _NATIONAL
         rules.append(Rule("phone", pattern, national, NUMBER_GOES_ON))
     return rules

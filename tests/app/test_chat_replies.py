@@ -105,6 +105,13 @@ def test_provider_extensions_arrive_unchanged(serve, upstream):
     assert proxy.chat().json() == whole
 
 
+def test_arguments_that_switch_from_text_to_an_object_stay_text(serve, upstream):
+    fragments = [{"index": 0, "function": {"arguments": piece}} for piece in ('{"a"', [])]
+    upstream.reply(Stream([*(chunk({"tool_calls": [each]}) for each in fragments), STOP, DONE]))
+    (call,) = streams.choices(serve(guarded()).chat(stream=True))[-2]["delta"]["tool_calls"]
+    assert call["function"]["arguments"] == '{"a"[]'
+
+
 def test_calls_without_an_index_are_kept_apart(serve, upstream):
     calls = [{"id": id, "function": {"name": "f", "arguments": "{}"}, "extra": id} for id in "ab"]
     upstream.reply(Stream([*(chunk({"tool_calls": [call]}) for call in calls), STOP, DONE]))
@@ -159,6 +166,15 @@ def test_logprobs_come_only_with_unchanged_text(serve, upstream, text, kept):
     assert any(c.get("token_ids") for c in found) == kept
     upstream.reply(Raw(body=completion({"content": text}, logprobs=LOGPROBS)))
     assert proxy.chat().json()["choices"][0]["logprobs"] == (LOGPROBS if kept else None)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_banned_token_that_the_model_nearly_chose_is_kept_back(serve, upstream, stream):
+    logprobs = {"content": [{"token": "Hi", "top_logprobs": [{"token": f" {TERM}"}]}]}
+    chunks = Stream([chunk({"content": "Hi"}, logprobs=logprobs), STOP, DONE])
+    upstream.reply(chunks if stream else Raw(body=completion({"content": "Hi"}, logprobs=logprobs)))
+    wire = serve(guarded()).chat(stream=stream).text
+    assert '"Hi"' in wire and '"stop"' in wire and TERM not in wire
 
 
 def test_shadow_mode_changes_and_holds_nothing(serve, upstream):

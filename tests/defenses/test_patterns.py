@@ -42,6 +42,7 @@ DATA = redacting(Pii(), Secrets())
             "+44 20 7946 0958 or 202.555.0143 or call 2025550143",
             "[PHONE] or [PHONE] or call [PHONE]",
         ),
+        ("My phone is 555-123-4567", "My phone is [PHONE]"),
         ("from 192.168.1.20:80 and 2001:db8::8a2e:370:7334.", "from [IP]:80 and [IP]."),
         (f"key sk-proj-{BODY}_{BODY}.", "key [SECRET]."),
         (f"ghp_{BODY}abcd xoxb-1234567890-{BODY} hf_{BODY}", "[SECRET] [SECRET] [SECRET]"),

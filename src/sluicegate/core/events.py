@@ -55,11 +55,18 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """Anything else that the provider sent. Stray text in it is in `extras`, a JSON document."""
+    """Anything else that the provider sent.
+
+    Attributes:
+        extras: Stray text in it, as a JSON document.
+        alternatives: Tokens that the model nearly chose, a line each.
+        tainted: The guard found something among those, so they must not be sent.
+    """
 
     origin: Any = field(compare=False, repr=False)
     extras: str = ""
-    choice: int | None = None
+    alternatives: str = ""
+    tainted: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -161,6 +161,16 @@ def object_in(node: Json, key: str) -> Json:
     return value
 
 
+def alternatives(logprobs: object) -> list[str]:
+    """The tokens under `top_logprobs`, in a list of log probabilities or an object of them."""
+    if isinstance(logprobs, dict):
+        return [token for value in logprobs.values() for token in alternatives(value)]
+    entries = logprobs if isinstance(logprobs, list) else ()
+    tops = (entry.get("top_logprobs") for entry in entries if isinstance(entry, dict))
+    options = (option for top in tops if isinstance(top, list) for option in top)
+    return [str(option.get("token")) for option in options if isinstance(option, dict)]
+
+
 def token_count(usage: object, key: str) -> int:
     value = usage.get(key) if isinstance(usage, dict) else None
     return value if type(value) is int and value > 0 else 0

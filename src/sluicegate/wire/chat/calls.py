@@ -59,7 +59,8 @@ class PartialCall:
                 for key, value in fragment.items()
                 if key not in _TEXT_KEYS and (value or key not in merged)
             }
-        text = loads(call.arguments) if self.as_object else call.arguments
+        whole_object = self.as_object and not any(self.pieces[:-1])
+        text = loads(call.arguments) if whole_object else call.arguments
         inner |= {"name": call.name, _TEXT_KEYS[self.kind]: text}
         if self.legacy:
             return inner

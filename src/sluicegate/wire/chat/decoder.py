@@ -12,7 +12,7 @@ from sluicegate.core import Call, Channel, Delta, Event, Finish, ModelError, Usa
 from sluicegate.core.events import Frame
 from sluicegate.wire.chat.calls import CallAssembler
 from sluicegate.wire.codec import Json
-from sluicegate.wire.dialect import ProviderError, malformed, token_count
+from sluicegate.wire.dialect import ProviderError, alternatives, malformed, token_count
 from sluicegate.wire.fields import Strays
 
 ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
@@ -85,7 +85,8 @@ class ChatDecoder:
                         token_count(usage, "prompt_tokens"), token_count(usage, "completion_tokens")
                     )
                 )
-        events.append(Frame(payload, payload.strays.document()))
+        nearly = [t for c in choices if c.get("logprobs") for t in alternatives(c["logprobs"])]
+        events.append(Frame(payload, payload.strays.document(), "\n".join(nearly)))
         return events
 
     def _choice(self, choice: Json, payload: Payload, events: list[Event]) -> None:

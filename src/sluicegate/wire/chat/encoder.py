@@ -42,6 +42,8 @@ class ChatEncoder:
             choice.texts[event.channel] = choice.texts.get(event.channel, "") + event.text
             choice.has_text |= event.channel.key == "content" and bool(event.text)
         elif type(event) is Frame:
+            for raw in event.origin.json["choices"] if event.tainted else ():
+                raw["logprobs"] = None
             self._frame(event.origin, event.extras)
         elif type(event) is Call:
             self._choice(event.choice).calls.append(event)

@@ -14,6 +14,7 @@ from sluicegate.core.events import Frame
 from sluicegate.wire.codec import Json
 from sluicegate.wire.dialect import (
     ProviderError,
+    alternatives,
     malformed,
     object_in,
     text_in,
@@ -77,6 +78,10 @@ class Payload:
     calls: list[tuple[int, Json]] = field(default_factory=list)
     strays: Strays = field(default_factory=Strays)
 
+    def frame(self) -> Frame:
+        nearly = (token for _, node in self.texts for token in alternatives(node.get("logprobs")))
+        return Frame(self, self.strays.document(), "\n".join(nearly))
+
 
 class ResponsesDecoder:
     """Reads one reply. `outline` identifies it, for a reply that the guard has to end."""
@@ -93,7 +98,7 @@ class ResponsesDecoder:
     def whole(self, json: Json) -> list[Event]:
         payload, events = Payload(json), list[Event]()
         self._response(json, payload, events, final=True)
-        return [*events, Frame(payload, payload.strays.document())]
+        return [*events, payload.frame()]
 
     def event(self, json: Json) -> list[Event]:
         if json.get("type") == "error":
@@ -117,7 +122,7 @@ class ResponsesDecoder:
             payload.item = _number(json, "output_index")
             known = self._about_item(subject, action, payload, events)
         payload.strays.add_deep(json, _EVENT | known)
-        return [*events, Frame(payload, payload.strays.document())]
+        return [*events, payload.frame()]
 
     def _about_item(
         self, subject: str, action: str, payload: Payload, events: list[Event]

@@ -63,6 +63,8 @@ class ResponsesTranslator:
                 self._block(event)
             elif isinstance(event, Frame):
                 event.origin.strays.write_back(event.extras)
+                for _, node in event.origin.texts if event.tainted else ():
+                    node["logprobs"] = []
                 self._frame(event.origin)
         payloads, self._payloads = self._payloads, []
         if not self._reception.streamed:
