@@ -235,6 +235,13 @@ def test_responses_text_that_only_the_last_event_holds_is_guarded(serve, upstrea
     assert (wire.count("[EMAIL]"), "orla" in wire) == (4, False)
 
 
+def test_responses_items_without_an_index_are_kept_apart(serve, upstream):
+    body = request("responses", stream=True)
+    events = rendered("responses", Script(["Hi "], ["Hm "], [("a", ["{}"]), ("b", ["[]"])]), body)
+    upstream.reply(Stream([{k: v for k, v in e.items() if k != "output_index"} for e in events]))
+    assert streams.events(serve(guarded()).http.post(PATHS["responses"], json=body)) == events
+
+
 def test_unseen_history_takes_an_opt_in(serve, upstream):
     strict, lenient = serve(policy()), serve(policy(allow_fields=["previous_response_id"]))
     for fields in (

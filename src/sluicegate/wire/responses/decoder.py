@@ -91,6 +91,7 @@ class ResponsesDecoder:
         self._texts: dict[tuple[int, str, int], Text] = {}
         self._called: set[int] = set()
         self._fragments: dict[int, list[str]] = {}
+        self._indexes: dict[str, int] = {}
         self._held_size = 0
         self.outline: Json = {}
         self.ended = False
@@ -119,15 +120,23 @@ class ResponsesDecoder:
             )
             known = {"response"}
         else:
-            payload.item = _number(json, "output_index")
+            payload.item = self._index(json)
             known = self._about_item(subject, action, payload, events)
         payload.strays.add_deep(json, _EVENT | known)
         return [*events, payload.frame()]
 
+    def _index(self, json: Json) -> int:
+        """Which item an event is about. llama.cpp gives only ids, so those count by arrival."""
+        if "output_index" in json:
+            return _number(json, "output_index")
+        item = json["item"] if isinstance(json.get("item"), dict) else {}
+        id = text_in(json, "item_id") or text_in(item, "id") or text_in(item, "call_id")
+        return self._indexes.setdefault(id, len(self._indexes))
+
     def _about_item(
         self, subject: str, action: str, payload: Payload, events: list[Event]
     ) -> set[str]:
-        json, index = payload.json, _number(payload.json, "output_index")
+        json, index = payload.json, payload.item or 0
         if subject == "output_item":
             self._item(index, object_in(json, "item"), payload, events, final=action == "done")
             return {"item"}
