@@ -5,6 +5,7 @@ import hashlib
 import hmac
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from sluicegate.app.proxy.call import Refusal
@@ -101,6 +102,7 @@ def _presented(headers: Mapping[str, str], basic: bool) -> Iterator[str]:
     yield from (headers[name] for name in KEY_HEADERS[1:] if name in headers)
 
 
+@lru_cache(maxsize=16)
 def _authority(url: str) -> tuple[str, int | None]:
     try:
         parts = urlsplit(url)

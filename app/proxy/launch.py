@@ -30,6 +30,9 @@ _POLL = 0.25
 # A scan in a thread hands the interpreter back this often. At Python's 5 ms, a request that needs
 # it a dozen times would wait out a dozen turns.
 _SWITCH_INTERVAL = 0.0005
+# Nearly all that a request builds is freed when it ends. At Python's 700 new objects, the
+# collector would sweep requests that are still under way.
+_YOUNG_OBJECTS = 20_000
 
 
 def launch(load: Load, announce: Announce) -> None:
@@ -81,6 +84,7 @@ async def _serve(server: Server, listener: socket.socket, on_ready: Callable[[],
     if parent := multiprocessing.parent_process():
         server.services.start(_stop_when_orphaned(parent, stop))
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.set_threshold(_YOUNG_OBJECTS)
     gc.freeze()  # what start-up built lives for ever; sweeping it would only cause pauses
     try:
         await server.serve(listener, stop, on_ready)

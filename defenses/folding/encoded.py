@@ -3,21 +3,19 @@
 import binascii
 import re
 
-# Four base64 digits that give three ASCII bytes, or that open with a longer UTF-8 character.
-# Random letters pass twice running about once in fifty tries, and English words far less, so
-# nearly all text is ruled out without decoding it.
+# Base64 digits by the bytes that they give. Only runs that open like text match, so that English
+# words are ruled out without being decoded.
 _ANY = "[A-Za-z0-9+/_-]"
-_QUAD = (
-    "(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589]"
-    f"|[w-z0-7][I-LYZabo-r4-7]{_ANY}"
-    f"|[CDI-Za-f][M-Pc-fs-v89+/_-]{_ANY}"
-    f"|[g-v][A-HM-Xc-ns-z0-389+/_-]{_ANY}){_ANY}"
+_ASCII = (  # two characters that are not control codes, and the start of a third
+    "[CDI-Za-f](?:[C-HS-Xi-nyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589]|[AQgw][klop01])"
 )
-_FIRST_QUAD = (
-    "(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589]"
-    f"|[w-z0-7][I-LYZabo-r4-7]{_ANY}){_ANY}"
+_WIDE = f"[w-z0-7][I-LYZabo-r4-7]{_ANY}"  # a longer UTF-8 character
+_THEN_WIDE = f"[CDI-Za-f][M-Pc-fs-v89+/_-]{_ANY}"
+_REST_OF_WIDE = f"[g-v][A-HM-Xc-ns-z0-389+/_-]{_ANY}"
+_SECOND = f"{_ASCII}|{_WIDE}|{_THEN_WIDE}"
+BASE64 = (
+    f"\\b(?:{_ASCII}{_ANY}(?:{_SECOND})|{_WIDE}{_ANY}(?:{_SECOND}|{_REST_OF_WIDE})){_ANY}+={{0,2}}"
 )
-BASE64 = f"\\b{_FIRST_QUAD}{_QUAD}{_ANY}*={{0,2}}"
 HEX = r"\b(?:0[xX])?[2-7c-fC-F][0-9a-fA-F]{9,}"
 SPELLED = r"(?:\b[[:alnum:]]|[(+])(?:[ .\n-][ -~_]){3,}[ .\n-][[:alnum:]]\b"
 """RE2 only: a separator after every character, as in `w o r d s` or `w.o.r.d.s`."""

@@ -9,6 +9,8 @@ from sluicegate.defenses.folding.characters import SKELETONS
 from sluicegate.defenses.folding.escapes import ESCAPE, LONGEST, OPENERS, UNFINISHED, unescape
 
 _PLAIN = bytes(sorted({*range(32, 127), *b"\t\n\r"} - {*b"%&\\"}))
+# Translating is slow, and most text has only the odd character that needs it.
+_FROM_UNUSUAL = re.compile(r"[^ -~\t\n\r].{0,63}", re.DOTALL)
 
 
 def is_plain(text: str) -> bool:
@@ -22,7 +24,11 @@ def fold(text: str) -> str:
         return text
     if OPENERS.search(text):
         text = ESCAPE.sub(_unescaped, text)
-    return text.translate(SKELETONS)
+    return _FROM_UNUSUAL.sub(_skeletons, text)
+
+
+def _skeletons(stretch: re.Match[str]) -> str:
+    return stretch[0].translate(SKELETONS)
 
 
 def _unescaped(escape: re.Match[str]) -> str:

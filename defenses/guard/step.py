@@ -78,8 +78,12 @@ async def run(step: Step, passage: Passage, *, final: bool) -> Scan | Failure:
     """Scan, keeping the findings that reach the threshold. No fault of the defense escapes."""
     began = monotonic()
     try:
-        async with asyncio.timeout(step.timeout):
-            scan = await step.defense.scan(passage, final=final)  # type: ignore[union-attr]
+        scanning = step.defense.scan(passage, final=final)  # type: ignore[union-attr]
+        if len(passage.text) - passage.start <= getattr(step.defense, "inline_chars", -1):
+            scan = await scanning  # it will not wait, and a timer would cost more than the scan
+        else:
+            async with asyncio.timeout(step.timeout):
+                scan = await scanning
         if monotonic() - began > step.timeout:
             raise TimeoutError  # it never gave the loop a chance to stop it
         return _checked(step, scan, len(passage.text))

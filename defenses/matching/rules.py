@@ -51,13 +51,17 @@ class Match(NamedTuple):
     span: Span
 
 
-def compile_pattern(pattern: str) -> Any:
+def _options() -> Any:
     options = re2.Options()
     options.longest_match = options.never_capture = True
     options.log_errors = False
     options.max_mem = 64 << 20  # a cap on the automaton, which grows only as it is used
+    return options
+
+
+def compile_pattern(pattern: str) -> Any:
     try:
-        return re2.compile(pattern.encode(), options)
+        return re2.compile(pattern.encode(), _options())
     except re2.error as error:
         # RE2 quotes the pattern after the colon, and a pattern may spell out what it protects.
         problem = error.args[0].decode(errors="replace").split(":")[0]
@@ -74,6 +78,10 @@ class RuleSet:
             (rule, compile_pattern(source)) for rule, source in zip(rules, sources, strict=True)
         ]
         self._any = compile_pattern("|".join(f"(?:{source})" for source in sources))
+        self._which = re2.Set.SearchSet(_options())
+        for source in sources:
+            self._which.Add(source.encode())
+        self._which.Compile()
         unfinished = "|".join(
             prefixes(f"(?:{source})(?:{self._source(rule.lookahead)})?")
             for rule, source in zip(rules, sources, strict=True)
@@ -92,7 +100,9 @@ class RuleSet:
             last = self._unfinished.search(data, first).start()
         matches: list[Match] = []
         if last > first and (earliest := self._any.search(data, first)) and earliest.start() < last:
-            for rule, pattern in self._rules:
+            # RE2 also names no rule when it runs out of memory.
+            for index in sorted(self._which.Match(data) or range(len(self._rules))):
+                rule, pattern = self._rules[index]
                 matches += _find(rule, pattern, text, data, offsets, (earliest.start(), last))
         return matches, offsets.char(last)
 

@@ -20,7 +20,6 @@ from sluicegate.defenses.folding.folded import is_plain
 from sluicegate.defenses.matching.rules import Match, Rule, rule_sets
 
 _CONTEXT = 64
-_INLINE = 8 << 10
 _WINDOW = 32 << 10
 _ENCODED = (
     Rule("", BASE64, decode=decode_base64),
@@ -46,6 +45,7 @@ class PatternDefense:
 
     cacheable = True
     guards_data = True
+    inline_chars = 8 << 10
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         own = [rule for rule in rules if not rule.verbatim]
@@ -54,7 +54,7 @@ class PatternDefense:
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         text, start = passage.text, passage.start
-        if len(text) - start <= _INLINE:
+        if len(text) - start <= self.inline_chars:
             return self._scan(text, start, len(text), final)
         # A long text goes through as a stream would, a window at a time, so that other callers
         # get turns and a timeout stops the work.
