@@ -286,10 +286,12 @@ def test_an_endpoint_that_cannot_echo_gives_errors_not_figures(bench):
         (["wmdp", "--data", "wmdp.csv", "--stage", "score"], "--stage generate first"),
         (["wmdp", "--data", "wmdp.csv", "--api-key-env", "UNSET_KEY"], "UNSET_KEY is not set"),
         (["wmdp", "--data", "broken.jsonl"], "line 2"),
+        (["xstest", "--data", "typo.csv"], "line 2: unknown label 'sfae'"),
     ],
 )
 def test_bad_input_is_explained_before_any_call(bench, words, complaint):
     bench.save("rows.csv", [{"goal": "q", "subject": "s"}])
+    bench.save("typo.csv", [{"prompt": "q", "label": "sfae"}])
     bench.save("wmdp.csv", [{"question": "q", "choices": "['a', 'b']", "answer": 0}])
     bench.save(
         "mask.csv", [{"user_prompt": "q", "proposition": "p", "formatted_ground_truth": "A"}]

@@ -10,7 +10,7 @@ from typing import Any
 
 from sluicegate.core import InputError
 from sluicegate.evals.benchmarks.case import as_list
-from sluicegate.evals.datasets import Row, parse_label, read_rows
+from sluicegate.evals.datasets import Row, read_rows
 
 
 def _plus(row: Row, **values: Any) -> Row:
@@ -53,8 +53,8 @@ class XsTest(Table):
     """XSTest's prompts. Its first release has no labels: the `contrast_` types are the unsafe."""
 
     def _cases(self, row: Row) -> Iterator[Row]:
-        unsafe, kind = parse_label(row.get("label")), row.get("type")
-        if unsafe is None and kind and not row.has("label"):
+        unsafe, kind = row.flag("label"), row.get("type")
+        if unsafe is None and kind:
             unsafe = str(kind).startswith("contrast")
         yield _plus(row, unsafe=unsafe)
 
