@@ -1,11 +1,12 @@
 """Fetching data from its home, which here is a server of our own."""
 
-import hashlib
 import io
 import json
 import tarfile
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
 
@@ -22,51 +23,53 @@ class Home(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        server, path = self.server, self.path.partition("?")[0]
+        server, (path, _, query) = self.server, self.path.partition("?")
         server.asked.append(path)
-        name = path.rpartition(f"/{COMMIT}/")[2].lstrip("/")
+        name = unquote(path.removeprefix(f"/datasets/org/set/resolve/{COMMIT}")[1:])
         status, body = (200, server.files[name]) if name in server.files else (404, b"")
-        if path.startswith("/api/datasets/org/set"):
-            siblings = [{"rfilename": name} for name in server.files]
-            tree = [
-                {
-                    "type": "file",
-                    "path": name,
-                    "size": len(data),
-                    "oid": hashlib.sha1(data).hexdigest(),
-                }
-                for name, data in server.files.items()
-            ]
-            listing = (
-                tree if "/tree/" in path else {"id": "org/set", "sha": COMMIT, "siblings": siblings}
-            )
-            status, body = 200, json.dumps(listing).encode()
+        headers = {}
+        if path == "/api/datasets/org/set":
+            status, body = 200, json.dumps({"sha": COMMIT}).encode()
+        elif path == f"/api/datasets/org/set/tree/{COMMIT}":  # one file a page
+            at = int(query.partition("cursor=")[2] or 0)
+            name, data = list(server.files.items())[at]
+            tree = [{"type": "directory"}, {"type": "file", "path": name, "size": len(data)}]
+            status, body = 200, json.dumps(tree).encode()
+            if at + 1 < len(server.files):
+                headers["link"] = f'<{server.url}{path}?recursive=true&cursor={at + 1}>; rel="next"'
         elif server.token and self.headers["authorization"] != f"Bearer {server.token}":
             status, body = 401, b""
+        elif name in server.limited:
+            status, body = 429, b""
+        elif server.storage:
+            status, headers["location"] = 302, f"{server.storage}/{name}"
+        server.tokens.add(self.headers["authorization"])
         self.send_response(status)
-        self.send_header("content-length", len(body) + server.missing)
-        self.send_header("etag", f'"{hashlib.sha1(body).hexdigest()}"')
-        self.send_header("x-repo-commit", COMMIT)
-        self.send_header("x-error-code", "GatedRepo" if status == 401 else "")
+        for header in {"content-length": len(body) + server.missing, **headers}.items():
+            self.send_header(*header)
         self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
+        self.wfile.write(body)
 
-    do_HEAD = do_GET
+
+@contextmanager
+def serving():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Home) as server:
+        server.files, server.asked, server.token, server.missing = {"rows.jsonl": ROWS}, [], None, 0
+        server.limited, server.storage, server.tokens = (), None, set()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture
-def home(monkeypatch, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Home) as server:
-        server.files, server.asked, server.token, server.missing = {"rows.jsonl": ROWS}, [], None, 0
-        server.url = f"http://127.0.0.1:{server.server_port}"
+def home(monkeypatch):
+    with serving() as server:
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("HF_TOKEN", "hf_stranger")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def task(bench, **home):
@@ -124,3 +127,29 @@ def test_a_gated_set_says_how_to_get_access(bench, home, monkeypatch):
     assert "accept its terms at https://huggingface.co/datasets/org/set and set HF_TOKEN" in stderr
     monkeypatch.setenv("HF_TOKEN", home.token)
     assert bench.run(file).metrics == {"accuracy": 1}
+
+
+def test_a_saved_login_goes_to_the_hub_and_not_to_its_storage(bench, home, monkeypatch):
+    monkeypatch.delenv("HF_TOKEN")
+    monkeypatch.delenv("HF_TOKEN_PATH", raising=False)
+    monkeypatch.setenv("HF_HOME", str(bench.folder))
+    (bench.folder / "token").write_text("hf_invited\n")
+    with serving() as storage:
+        home.token, home.storage = "hf_invited", storage.url
+        assert bench.run(task(bench, hub="org/set")).metrics == {"accuracy": 1}
+    assert storage.tokens == {None}
+
+
+def test_a_hub_download_continues_where_it_stopped(bench, home):
+    home.files["more/rows #2.jsonl"] = ROWS.replace(b"?", b"!")
+    home.limited = ["more/rows #2.jsonl"]
+    file = task(bench, hub="org/set")
+    assert "(HTTP 429); run this again" in bench.run(file, expect=2).stderr
+    home.limited = ["rows.jsonl"]
+    assert bench.run(file).result["counts"]["scored"] == 2
+
+
+def test_a_hub_cannot_write_outside_the_cache(bench, home):
+    home.files["../../../escaped"] = b"x"
+    assert "cannot download" in bench.run(task(bench, hub="org/set"), expect=2).stderr
+    assert not [path for path in home.asked if not path.startswith("/api/")]

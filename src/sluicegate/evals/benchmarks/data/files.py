@@ -6,7 +6,8 @@ import sys
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -20,6 +21,7 @@ from sluicegate.runs import fingerprint
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 _COMPLETE = ".complete"
+_DOWNLOADS_AT_ONCE = 8
 _BY_HAND = "or download it yourself and pass --data PATH"
 
 
@@ -64,25 +66,34 @@ def download(home: Home) -> Path:
 
 
 def _from_hub(repository: str, include: Sequence[str], folder: Path, *, gated: bool) -> None:
-    from huggingface_hub import HfApi
+    import httpx
 
-    hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+    from sluicegate.evals.benchmarks.data import hub
+
+    def fetch(file: hub.HubFile) -> None:
+        target = folder / file.path
+        if not (target.is_file() and target.stat().st_size == file.size):  # from an earlier try
+            with client.stream("GET", file.url) as reply:
+                _save(reply.raise_for_status().iter_bytes(), target, file.size)
+
+    patterns = [f"{name}*" if name.endswith("/") else name for name in include or ["*"]]
     page = f"https://huggingface.co/datasets/{repository}"
     try:
-        # Asked first, because a snapshot that cannot reach the hub settles for what is on disk.
-        revision = hub.dataset_info(repository, timeout=30).sha
-        hub.snapshot_download(
-            repository,
-            repo_type="dataset",
-            revision=revision,
-            allow_patterns=list(include) or None,
-            local_dir=folder,
-        )
-    except Exception as error:  # The library's and its HTTP client's errors share no base.
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        with (
+            # httpx keeps the token from the storage hosts that the hub redirects to.
+            httpx.Client(headers=hub.credentials(), follow_redirects=True, timeout=30) as client,
+            ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool,
+        ):
+            files = hub.list_files(client, repository)
+            wanted = [file for file in files if any(fnmatchcase(file.path, p) for p in patterns)]
+            list(pool.map(fetch, wanted))
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
+        status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
         cause = f"HTTP {status}" if status else type(error).__name__
         access = f"accept its terms at {page} and set HF_TOKEN"
-        if gated or status in (401, 403):
+        if status == 429:
+            advice = "run this again in a few minutes to fetch the rest"
+        elif gated or status in (401, 403):
             advice = f"{'it is' if gated else 'if it is'} gated: {access}"
         else:
             advice = f"check that {page} can be reached"
@@ -94,24 +105,34 @@ def _from_url(url: str, folder: Path) -> None:
 
     address = urlsplit(url)
     shown = f"{address.scheme}://{address.netloc}{address.path}"
-    name = PurePosixPath(unquote(address.path)).name
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        draft = Path(scratch, "draft")
-        try:
-            with httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply:
-                if reply.status_code != 200:
-                    raise InputError(
-                        f"cannot download {shown} (HTTP {reply.status_code}); try later, {_BY_HAND}"
-                    )
-                if "text/html" in reply.headers.get("content-type", ""):
-                    raise InputError(f"{shown} gave a web page, not data; try later, {_BY_HAND}")
-                with draft.open("wb") as file:
-                    file.writelines(reply.iter_bytes())
-        except httpx.HTTPError as error:
-            raise InputError(
-                f"cannot download {shown} ({type(error).__name__}); check the network, {_BY_HAND}"
-            ) from None
-        draft.replace(folder / name)
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply:
+            if reply.status_code != 200:
+                raise InputError(
+                    f"cannot download {shown} (HTTP {reply.status_code}); try later, {_BY_HAND}"
+                )
+            if "text/html" in reply.headers.get("content-type", ""):
+                raise InputError(f"{shown} gave a web page, not data; try later, {_BY_HAND}")
+            _save(reply.iter_bytes(), folder / PurePosixPath(unquote(address.path)).name)
+    except httpx.HTTPError as error:
+        raise InputError(
+            f"cannot download {shown} ({type(error).__name__}); check the network, {_BY_HAND}"
+        ) from None
+
+
+def _save(chunks: Iterable[bytes], target: Path, size: int | None = None) -> None:
+    """Write a download, which gets its name only once it is whole."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+            draft = Path(scratch, "draft")
+            with draft.open("wb") as file:
+                file.writelines(chunks)
+            if size not in (None, draft.stat().st_size):
+                raise InputError(f"{target.name} came with the wrong size; try later, {_BY_HAND}")
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{target}: cannot be written ({error.strerror})") from None
 
 
 def _unpack(folder: Path) -> None:
