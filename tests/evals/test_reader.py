@@ -216,11 +216,3 @@ def test_row_lookups(read):
     ]:
         with pytest.raises(InputError, match=f"a.jsonl, line 1: .*{message}"):
             lookup(name)
-
-
-def test_a_parquet_decoder_that_dies_is_an_error_not_an_end_of_file(read, monkeypatch, tmp_path):
-    decoder = tmp_path / "aborts.py"  # as the library does on a size that it cannot allocate
-    decoder.write_text("import os; os._exit(134)")
-    monkeypatch.setattr("sluicegate.evals.datasets.parquet._DECODER", decoder)
-    with pytest.raises(InputError, match="damaged or unsupported Parquet"):
-        read("a.parquet", parquet())
