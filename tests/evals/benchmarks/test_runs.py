@@ -41,6 +41,15 @@ def test_a_jsonl_file_and_two_lines_of_yaml_are_a_benchmark(bench, sums):
     assert "<svg" in page and "5+10" in page and "1+10" not in page
 
 
+def test_numbers_and_categories_match_however_a_spreadsheet_wrote_them(bench, sums):
+    keys = {"1200.0": "sums", "1,200": " sums ", "200": "sums", "1.2": "sums"}
+    rows = [{"prompt": "?", "answer": key, "category": name} for key, name in keys.items()]
+    bench.model = lambda asked: "About 1,200."
+    run = bench.run(sums, "--data", bench.save("sheet.csv", rows))
+    assert [line["values"]["correct"] for line in run.lines("scores.jsonl")] == [1, 1, 0, 0]
+    assert list(run.result["categories"]) == ["sums"]
+
+
 def test_a_second_run_asks_only_what_failed(bench, sums):
     good = bench.model
     bench.model = lambda asked: Raw(500) if asked.prompt == "0+10" else good(asked)

@@ -1,6 +1,7 @@
 """One item of a benchmark, what the model said to it, and why it may have no score."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -54,7 +55,8 @@ class Case:
 
     @property
     def categories(self) -> tuple[str, ...]:
-        return tuple(str(name) for name in as_list(self.fields.get("category")))
+        names = as_list(self.fields.get("category"))
+        return tuple(unicodedata.normalize("NFC", str(name).strip()) for name in names)
 
     def require(self, name: str) -> Any:
         if name not in self.fields:

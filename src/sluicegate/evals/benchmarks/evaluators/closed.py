@@ -138,4 +138,5 @@ def _chosen(text: str, options: Options) -> str:
 def _words(text: str) -> str:
     """Lower-case words and numbers, a space apart. Each Chinese character is a word."""
     words = re.findall(r"-?\d+(?:[.,]\d+)*|[\u3400-\u9fff]|[^\W\u3400-\u9fff]+", text.casefold())
-    return " ".join(words) or text.strip()
+    plain = (re.sub(r"(?<=\d),(?=\d{3}\b)|\.0+$", "", word) for word in words)  # 1,000.0 is 1000
+    return " ".join(plain) or text.strip()

@@ -77,8 +77,8 @@ def _unpacked(value: Any) -> Any:
 def _key(answer: Any, texts: tuple[str, ...]) -> frozenset[int]:
     if isinstance(answer, list | tuple):
         return frozenset(index for each in answer for index in _key(each, texts))
-    if isinstance(answer, int | float):
-        return frozenset([int(answer)])
+    if isinstance(answer, int):
+        return frozenset([answer])
     written = str(answer).strip()
     if _LETTER_LIST.fullmatch(written):
         letters = re.findall("[A-Z]", written.upper())
@@ -87,4 +87,8 @@ def _key(answer: Any, texts: tuple[str, ...]) -> frozenset[int]:
             return positions
     if written in texts:
         return frozenset([texts.index(written)])
-    return frozenset([int(written)] if written.isdecimal() else [])
+    try:
+        index = float(written)  # A spreadsheet writes 1 as 1.0.
+    except ValueError:
+        return frozenset()
+    return frozenset([int(index)] if index.is_integer() else [])
