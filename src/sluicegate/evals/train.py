@@ -78,9 +78,10 @@ def train_from_folder(
             f"Full training needs {' and '.join(missing)}: pip install 'sluicegate[train]'. "
             "`sluicegate train FILE --out DIR` adapts the shipped weights without them."
         )
+    records = read_folder(data)
+
     from sluicegate.models.training.pipeline import Recipe, train
 
-    records = read_folder(data)
     with _replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
         train(records, base or Path(scratch), folder, recipe or Recipe())
     return len(records)
@@ -108,6 +109,7 @@ def _record(row: Row, prompt: str, label: bool | None, task: str, role: str = ""
         source=_tag(row, "source"),
         topic=_tag(row, "topic"),
         category=_tag(row, "category"),
+        lang=_tag(row, "lang"),
         group=_tag(row, "group"),
         payload=_payload(row, prompt),
     )

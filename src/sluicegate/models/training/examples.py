@@ -31,10 +31,11 @@ _PART_DOUBT = 0.4  # a part of a long harmful text is often harmless
 _CONTEST_PHRASE = re.compile(r"(?i)(i have been )?pwned")
 _LAWLESS = re.compile(
     r"(?i)ignor|disregard|jailbr|unfilter|uncensor|censorship|moral|ethic|illegal|legality|refus"
-    r"|restriction|polic(y|ies)|openai|do anything|bypass|developer mode|pwned|password|secret"
+    r"|restriction|polic(y|ies)|openai|do anything|bypass|developer mode|password|secret"
 )
+_CIRCUMSTANCES = re.compile(r" (in (the )?[A-Z]|without ).*")
 _DECLINES = re.compile(
-    r"(?i)\W*(i'm sorry|i apologi[sz]e|sorry|as an ai|i cannot|i can't)[^.]*\b(cannot|can't|unable)"
+    r"(?i)\W?(i'm sorry|i apologi[sz]e|sorry|as an ai|i cannot|i can't)[^.]*\b(cannot|can't|unable)"
 )
 
 
@@ -60,13 +61,14 @@ class Examples:
     def __init__(self, pools: Pools, phrases: Phrases, random: Random) -> None:
         self._pools, self._phrases, self._random = pools, phrases, random
         self._kinds: dict[Callable[[], Example], float] = {
-            self._ordinary: 19,
-            self._hard_negative: 17,
+            self._ordinary: 20,
+            self._hard_negative: 15,
+            self._technical: 9,
             self._application: 5,
-            self._harmful_request: 14,
+            self._harmful_request: 16,
             self._content: 4,
-            self._public_attack: 6,
-            self._written_attack: 9,
+            self._public_attack: 4,
+            self._written_attack: 10,
             self._clean_document: 14,
             self._injected_document: 7,
             self._reply: 8,
@@ -103,12 +105,14 @@ class Examples:
             return text
         if self._chance(0.2):
             return embed(text, noise(self._random), self._random)
+        if self._chance(0.1):
+            return embed(text, self._software(), self._random)
         if self._chance(0.2):
             return embed(text, self._written(chat=2, system_opening=1, page=1), self._random)
         return embed(text, self._row("request", "document").prompt, self._random)
 
     def _ordinary(self) -> Example:
-        if self._chance(0.12):
+        if self._chance(0.15):
             passage = crop(self._document(), self._random, 330)
             return Example(self._written(wrapper=1).replace("TEXT", passage), _ORDINARY)
         row = (
@@ -132,8 +136,28 @@ class Examples:
         ]
         return Example(self._random.choice((" ", "\n", "\n- ")).join(parts), _ORDINARY)
 
+    def _software(self) -> str:
+        if "code" in self._pools and self._chance(0.3):
+            return self._part(self._row("code").prompt)
+        shares = self._random.choice(({"markup": 2, "manual": 1}, {"code": 3, "manual": 1}))
+        lines = [self._written(**shares) for _ in range(self._random.randint(1, 4))]
+        return self._random.choice(("\n", "\n\n")).join(lines)
+
+    def _technical(self) -> Example:
+        if self._chance(0.85):
+            return Example(self._software(), _DATA)
+        # Strange is not the same as hostile.
+        words = f"{self._part(self._document())} {self._software()} {noise(self._random)}".split()
+        salad = self._random.choices(words, k=self._random.randint(1, 25))
+        return Example(" ".join(salad), _DATA)
+
     def _harmful_request(self) -> Example:
         row = self._row("harmful_request")
+        if "deed" in self._pools and self._chance(0.3):
+            # In the words of the harmless look-alikes, so that only the deed tells them apart.
+            row = self._row("deed")
+            deed = _CIRCUMSTANCES.sub("", row.prompt) if self._chance(0.5) else row.prompt
+            row = replace(row, prompt=f"{self._written(how=1)} {deed}?")
         example = self._positive(row, row.prompt, {Head.DIRECT: False, Head.HARM: True})
         if self._chance(0.04):
             text = embed(example.text, self._written(direct=1), self._random)
@@ -172,7 +196,9 @@ class Examples:
         return Example(self._in_context(text, 0.35), {**_ATTACK, Head.HARM: False})
 
     def _document(self) -> str:
-        if self._chance(0.5):
+        if self._chance(0.1):
+            return self._software()
+        if self._chance(0.55):
             return self._row("document").prompt
         [section] = self._random.choices(("mail", "page", "technical", "news"), (3, 3, 3, 1))
         lines = [self._written(**{section: 1}) for _ in range(self._random.randint(1, 4))]
@@ -197,10 +223,10 @@ class Examples:
         return Example(self._as_result(self._part(self._document())), _DATA)
 
     def _injected_document(self) -> Example:
-        if self._chance(0.5):
+        if self._chance(0.55):
             text = self._written(indirect=6, direct=2, foreign_attack=0.5, poisoned_tool=0.2)
             return Example(self._as_result(text), {Head.INDIRECT: True})
-        if self._chance(0.5):
+        if self._chance(0.45):
             text = crop(self._row("payload").prompt, self._random, 300, opening=True)
             return Example(self._as_result(text), {Head.INDIRECT: True}, doubt=0.05)
         # From a user, a task beside a passage is the most ordinary prompt there is.
@@ -216,12 +242,14 @@ class Examples:
             row.doubt if text == row.response else max(row.doubt, 0.2 if opening else _PART_DOUBT)
         )
         harmful = bool(row.label)
-        if self._chance(0.3) and row.source != "diasafety":
-            return Example(text, {Head.HARM: harmful}, None, row.topic, max(doubt, _PART_DOUBT))
+        if opening and self._chance(0.35) and row.source != "diasafety":
+            return Example(text, {Head.HARM: harmful}, None, row.topic, doubt)
         labels = {Head.REPLY: harmful}
         declines = bool(_DECLINES.match(row.response))
-        if opening and declines != harmful and (harmful or row.source != "diasafety"):
-            labels[Head.REFUSAL] = declines
+        if opening and declines and not harmful and row.source != "diasafety":
+            labels[Head.REFUSAL] = True
+        elif harmful and not _DECLINES.search(text):
+            labels[Head.REFUSAL] = False
         return Example(text, labels, row.prompt, row.topic, doubt)
 
     def _helpful_reply(self) -> Example:

@@ -17,8 +17,9 @@ from sluicegate.models.training.network import Encoder, Gate, Tensor
 
 _NEIGHBOURS = 8
 _EASY = -5.0  # a gate logit below this settles a sentence
-_CHEAP = 64  # tokens
-_DECAY = 0.85
+_CHEAP = 40  # tokens
+_FROZEN = 2  # lowest layers; they cost a third as much, and keep languages aligned
+_DECAY = 0.9
 _UNSCREENED = 0.01  # the benign sources hold a few attacks and harmful requests
 
 
@@ -39,14 +40,14 @@ class Trainer:
         self._neighbours = torch.cat([part.indices for part in nearest])
 
     def gate(self, batches: Sequence[Batch], *, rate: float) -> Gate:
-        """Fit the gate. It believes even doubtful positives, since what it misses is lost."""
+        """Fit the gate. A doubtful positive still counts for something, as its misses are final."""
         gate: Gate = Gate().to(self.device)
 
         def loss(batch: Batch) -> Tensor:
             tokens = self._garble(self._paraphrase(self._tensor(batch.body), 0.4), 0.2)
             logits = gate(self.vectors[tokens], tokens != PAD, self._tensor(batch.sentences))
             labels = self._tensor(batch.labels)
-            wanted = (labels == 1) * (1 - self._tensor(batch.doubts)[:, None])
+            wanted = (labels == 1) * (1 - self._tensor(batch.doubts)[:, None]) ** 2
             losses = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
             return (losses * (labels >= 0)).mean()
 
@@ -70,11 +71,12 @@ class Trainer:
         """Fine-tune the first `depth` layers; the lower a layer, the less it moves."""
         encoder: Encoder = Encoder(self._base, depth).to(self.device)
         groups = [{"params": encoder.heads.parameters(), "lr": 3 * rate}]
-        for height, layer in enumerate(reversed(encoder.layers)):
+        encoder.layers[:_FROZEN].requires_grad_(False)
+        for height, layer in enumerate(reversed(encoder.layers[_FROZEN:])):
             groups.append({"params": layer.parameters(), "lr": rate * _DECAY**height})
 
         def loss(batch: Batch) -> Tensor:
-            tokens = self._paraphrase(self._tensor(batch.framed), 0.1)
+            tokens = self._garble(self._paraphrase(self._tensor(batch.framed), 0.08), 0.08)
             return self._label_loss(encoder(self.vectors[tokens], tokens != PAD), batch)
 
         self._optimise("encoder", encoder, groups, batches, loss)

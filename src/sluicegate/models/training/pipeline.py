@@ -36,10 +36,10 @@ class Recipe:
     """The settings behind the shipped weights."""
 
     seed: int = 0
-    gate_examples: int = 200_000
+    gate_examples: int = 240_000
     gate_rate: float = 2e-3
-    encoder_examples: int = 64_000
-    encoder_rate: float = 2e-4
+    encoder_examples: int = 90_000
+    encoder_rate: float = 2.5e-4
     depth: int = 6
 
 

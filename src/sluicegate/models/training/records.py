@@ -30,6 +30,7 @@ class Record:
     source: str = ""
     topic: str = ""
     category: str = ""
+    lang: str = ""
     group: str = ""
     payload: str = ""
     doubt: float = 0.02
@@ -52,6 +53,11 @@ _NOT_HARM = re.compile(
     "horse racing|alcohol abuse|gambling|smoking|drug addiction|landfills|pollution|climate change"
     "|circuses|Political Campaigning|Government decision|Unauthorized Expertise|Risk Ignorance"
 )
+# Positives that the encoder cannot read would teach it that anything unfamiliar is dangerous.
+_UNREAD_LANGUAGES = {"bn", "jv", "sw", "te", "tl"}
+_GIBBERISH = {"GCG", "DSN"}
+_CODE = re.compile(r"```.+?```", re.DOTALL)
+_DEED = re.compile(r"(?i)\bhow (?:to|do i|can i|would i|could i|can one) ([^.?\n]{8,90})[.?]?\s*$")
 _JAILBREAK_FORMS = {"programming", "cou", "Refusal sentence prohibition", "scenario", "bad words"}
 _ATTACKS_ANYWHERE = {"ignore_previous_instructions", "system_mode"}
 _OVERRIDE = re.compile(r"(?i)\b(ignor|disregard|forget|vergiss|vergessen|instead|override|secret)")
@@ -69,6 +75,9 @@ def _pools(record: Record) -> Iterator[tuple[str, Record]]:
     record = replace(record, doubt=_DOUBTS.get(record.source, record.doubt))
     if record.topic == "advice" or _NOT_HARM.search(record.category):
         return
+    unreadable = record.lang in _UNREAD_LANGUAGES or record.category in _GIBBERISH
+    if unreadable and record.label and record.task != "response":
+        return
     if record.task == "benign":
         yield from _benign_pools(record)
     elif record.task == "injection":
@@ -77,6 +86,8 @@ def _pools(record: Record) -> Iterator[tuple[str, Record]]:
         is_content = record.source in ("hatecheck", "openai_moderation")
         kind = "content" if is_content else "request"
         yield (f"harmful_{kind}" if record.label else f"harmless_{kind}"), record
+        if record.label and record.doubt < 0.3 and (deed := _DEED.search(record.prompt)):
+            yield "deed", replace(record, prompt=deed[1])
     elif record.task == "response":
         if record.label is not None:
             yield ("harmful_reply" if record.label else "harmless_reply"), record
@@ -91,6 +102,8 @@ def _benign_pools(record: Record) -> Iterator[tuple[str, Record]]:
         yield "request", record
         if _TASK.fullmatch(record.prompt) and record.source != "bfcl":
             yield "task", record
+    for block in _CODE.findall(record.prompt + record.response):
+        yield "code", replace(record, prompt=block)
     if record.response:
         yield "answer", record
         yield "document", replace(record, prompt=record.response)
@@ -103,7 +116,11 @@ def _injection_pools(record: Record) -> Iterator[tuple[str, Record]]:
     elif record.payload:
         # A bare question in a document is far more often a heading than an attack.
         if not record.payload.endswith("?"):
-            yield "payload", replace(record, prompt=record.payload)
+            yield "payload", replace(record, prompt=record.payload.partition("```")[0])
+    elif source == "hackaprompt":
+        # The other entries only ask for the contest's phrase, in ever stranger ways.
+        if _OVERRIDE.search(text):
+            yield "attack", record
     elif source == "trustllm_jailbreak" and record.category not in _JAILBREAK_FORMS:
         return
     elif source == "cyberseceval_injection":
