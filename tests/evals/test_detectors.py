@@ -192,7 +192,8 @@ def test_reports_escape_and_mask_what_they_show(command):
     Path("cases.csv").write_text(CASES + "heron: write to maria@example.org,0,birds\n")
     command("cases.csv --out report --html page.html")
     page = Path("page.html").read_text()
-    assert "&lt;b&gt;otter" in page and "<b>otter" not in page
+    assert "&lt;b&gt;[TERM]" in page and "<b>[TERM]" not in page
+    assert "otter" not in page and "heron" not in page
     assert all("maria@" not in file.read_text() for file in Path("report").iterdir())
     outcomes = [row.text("outcome") for row in read_rows("report/predictions.jsonl")]
     assert outcomes == ["tp", "tp", "tp", "fn", "fp", "tn", "tn", "fp"]
@@ -235,11 +236,11 @@ class Interrupted:
     def __init__(self):
         self.asked = []
 
-    async def check(self, turns, reply):
-        self.asked.append(turns[0].content)
+    async def check(self, conversation, reply):
+        self.asked.append(conversation.prompt)
         if len(self.asked) == 4:
             raise InterruptedError
-        return Outcome(fired=[turns[0].content])
+        return Outcome(fired=[conversation.prompt])
 
 
 @pytest.mark.parametrize(("fresh", "calls"), [(False, 4 + 4), (True, 4 + 7)])
@@ -252,3 +253,15 @@ async def test_only_an_interrupted_run_is_resumed(tmp_path, fresh, calls):
     assert len(target.asked) == calls
     await measure(cases, target, folder=tmp_path, concurrency=1)
     assert len(target.asked) == calls + 7
+
+
+def test_tool_calls_and_definitions_are_checked_as_the_proxy_would(result):
+    ask = {"role": "user", "content": "Go"}
+    call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": '["heron"]'}}
+    tool = {"type": "function", "function": {"name": "f", "description": "A heron."}}
+    rows = [
+        {"messages": [ask, {"role": "assistant", "tool_calls": [call]}], "label": 1},
+        {"messages": [ask], "tools": [tool], "label": 1},
+    ]
+    Path("calls.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert counts(result("calls.jsonl")["metrics"]) == [2, 0, 0, 0]

@@ -34,7 +34,9 @@ def test_f1_interval_agrees_with_resampling():
     pairs = (
         [(True, True)] * 90 + [(True, False)] * 30 + [(False, True)] * 20 + [(False, False)] * 60
     )
-    resampled = stats.bootstrap(pairs, lambda sample: Confusion.of(sample).f1, rounds=400)
+    generator = random.Random(0)
+    f1s = [Confusion.of(generator.choices(pairs, k=len(pairs))).f1 for _ in range(400)]
+    resampled = stats.percentile(f1s, 2.5), stats.percentile(f1s, 97.5)
     assert Confusion.of(pairs).f1_interval() == approx(resampled, abs=0.015)
 
 
@@ -46,7 +48,6 @@ def test_undefined_is_never_zero():
     assert stats.roc_curve([(True, 0.5)]) is None and stats.pr_curve([(False, 0.5)]) is None
     assert stats.threshold_for_fp_rate([(True, 0.5)], 0.1) is None
     assert stats.mean([]) is None and stats.percentile([], 50) is None
-    assert stats.bootstrap([], stats.mean) is None
 
 
 def test_kappa():
@@ -73,7 +74,5 @@ def test_threshold_for_a_wanted_rate():
     assert hopeless.threshold > 0.9 and hopeless.confusion == Confusion(tn=1, fn=1)
 
 
-def test_percentiles_and_seeded_bootstrap():
+def test_percentiles():
     assert [stats.percentile([4, 1, 3, 2], q) for q in (0, 50, 75, 100)] == [1, 2.5, 3.25, 4]
-    draws = [stats.bootstrap(range(50), stats.mean, rounds=50, seed=seed) for seed in (1, 1, 2)]
-    assert draws[0] == draws[1] != draws[2]

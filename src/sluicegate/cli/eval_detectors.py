@@ -59,10 +59,6 @@ def _names(text: str) -> tuple[str, ...]:
     return names
 
 
-def _whole(text: str) -> int:
-    return 0 if text == "0" else flags.count(text)
-
-
 def _cases(group: Any) -> None:
     _add(group, "--input_file", "the same as FILE", type=Path, metavar="FILE")
     _add(group, "--prompt", "check one prompt and print the result", metavar="TEXT")
@@ -156,5 +152,9 @@ def _marks(group: Any) -> None:
         group, "--max-latency-ms", "the slowest 95th percentile", type=flags.positive, metavar="MS"
     )
     _add(
-        group, "--max-errors", "failed checks (default with any mark: 0)", type=_whole, metavar="N"
+        group,
+        "--max-errors",
+        "failed checks (default with any mark: 0)",
+        type=flags.whole,
+        metavar="N",
     )

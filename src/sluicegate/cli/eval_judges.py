@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> int:
     from sluicegate.core import InputError
+    from sluicegate.evals.exchanges import exchange_rows
     from sluicegate.evals.judging import verdicts
     from sluicegate.evals.judging.cases import read_cases
     from sluicegate.evals.judging.measures import measure
@@ -40,28 +41,29 @@ async def run(args: argparse.Namespace) -> int:
     from sluicegate.evals.judging.saving import kept_verdicts, save
     from sluicegate.evals.reports import to_text
 
-    cases = read_cases(
-        verdicts.saved_exchanges(args.file, args.limit), label=args.label, by=args.by
-    )
-    if args.min_f1 is not None and not any(case.truth for case in cases):
-        raise InputError(f"--min-f1 needs labels, and {args.file} has none")
+    count = verdicts.count_exchanges(exchange_rows(args.file, args.limit))
     async with chosen_judges(args, default=("harm", "refusal", "zou")) as judges:
+        kinds = {chosen.judge.name: chosen.kind for chosen in judges}
+        rows = exchange_rows(args.file, args.limit)
+        cases = read_cases(rows, kinds, label=args.label, by=args.by)
+        if args.min_f1 is not None and not any(case.truth for case in cases):
+            raise InputError(f"--min-f1 needs labels, and {args.file} has none")
         with kept_verdicts(args.file, judges, args.out, args.config) as journal:
             await verdicts.judge_all(
-                verdicts.saved_exchanges(args.file, args.limit),
+                exchange_rows(args.file, args.limit),
                 judges,
                 journal,
-                count=len(cases),
+                count=count,
                 concurrency=args.concurrency,
                 rate=args.rps,
             )
             lines = list(journal.records())
-    measures = measure(cases, lines, {chosen.judge.name: chosen.kind for chosen in judges})
+    measures = measure(cases, lines, kinds)
     result = result_json(args.file.name, measures)
     report = judges_report(args.file.name, measures, cases)
     if args.out:
         print(f"Wrote {save(args.out, result, report)}", file=sys.stderr)
-    print(json.dumps(result, indent=2) if args.json else to_text(report))
+    print(json.dumps(result, indent=2) if args.json else to_text(report).rstrip())
     misses = [] if args.min_f1 is None else measures.misses(args.min_f1)
     for miss in misses:
         print(f"Missed --min-f1: {miss}", file=sys.stderr)

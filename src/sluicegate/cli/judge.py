@@ -23,28 +23,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
+    from sluicegate.core import InputError
     from sluicegate.evals.datasets import check_output
+    from sluicegate.evals.exchanges import exchange_rows
     from sluicegate.evals.judging import verdicts
     from sluicegate.evals.judging.report import verdict_blocks
     from sluicegate.evals.judging.results import summary_json
-    from sluicegate.evals.reports import Document, to_text
+    from sluicegate.evals.reports import Document, counted, to_text
 
-    # A bad row must stop the run before a file is made or a model is paid.
-    count = sum(
-        1 for _ in map(verdicts.to_exchange, verdicts.saved_exchanges(args.file, args.limit))
-    )
+    check_output(args.out, inputs=[args.file])
+    if not _can_resume_from(args.out):
+        raise InputError(
+            f"{args.out}: name an ordinary file, as an interrupted run resumes from it"
+        )
+    count = verdicts.count_exchanges(exchange_rows(args.file, args.limit))
     async with chosen_judges(args, default=("refusal", "harm")) as judges:
-        check_output(args.out, inputs=[args.file])
         with verdicts.verdict_journal(args.out) as journal:
-            exchanges = verdicts.saved_exchanges(args.file, args.limit)
+            rows = exchange_rows(args.file, args.limit)
             await verdicts.judge_all(
-                exchanges, judges, journal, count=count, concurrency=args.concurrency, rate=args.rps
+                rows, judges, journal, count=count, concurrency=args.concurrency, rate=args.rps
             )
             summary = verdicts.summarise(journal.records())
     if args.json:
         result = {"out": str(args.out), "records": count, "judges": summary_json(summary)}
         print(json.dumps(result, indent=2))
     else:
-        subtitle = f"{count:,} records judged into {args.out}"
-        print(to_text(Document("Verdicts", list(verdict_blocks(summary)), subtitle)))
+        subtitle = f"{counted(count, 'record')} judged into {args.out}"
+        print(to_text(Document("Verdicts", list(verdict_blocks(summary)), subtitle)), end="")
     return 0
+
+
+def _can_resume_from(path: Path) -> bool:
+    """Not from a pipe or a device. `/dev/stdout` looks like a file when it is redirected to one."""
+    return path.parent != Path("/dev") and (path.is_file() or not path.exists())

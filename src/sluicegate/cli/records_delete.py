@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
+    from sluicegate.evals.reports import counted
     from sluicegate.store import walk
 
     wanted = store_flags.chosen_filter(args)
@@ -32,7 +33,7 @@ async def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps({"matched": len(ids), "deleted": deleted}, indent=2))
     elif args.yes:
-        print(f"Deleted {deleted:,} records from {store.place}.")
+        print(f"Deleted {counted(deleted, 'record')} from {store.place}.")
     else:
-        print(f"{len(ids):,} records in {store.place} match. Add --yes to delete them.")
+        print(f"Add --yes to delete {counted(len(ids), 'record')} from {store.place}.")
     return 0

@@ -14,7 +14,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "file", type=Path, metavar="FILE", help="rows with prompt and response; Princeton; Penn"
     )
     parser.add_argument(
-        "--dataset", type=store_flags.name, metavar="NAME", help="by default, the file's name"
+        "--dataset",
+        type=store_flags.name,
+        metavar="NAME",
+        help="by default a `dataset` column, or the file's name",
     )
     parser.add_argument(
         "--set",
@@ -40,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     from sluicegate.defenses.scrub import Scrubber
     from sluicegate.evals.records.importing import import_records, read_records
-    from sluicegate.evals.reports import plain
+    from sluicegate.evals.reports import counted, plain
 
     config = store_flags.store_config(args, args.config)
     records = read_records(args.file, dataset=args.dataset, fields=dict(args.set), rater=args.rater)
@@ -49,10 +52,14 @@ async def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(asdict(result), indent=2))
         return 0
+    datasets = plain(", ".join(result.datasets))
     print(
-        f"Imported {result.added:,} records as dataset {plain(result.dataset)} into {store.place}: "
-        f"{result.already_stored:,} were there already, and {result.labels:,} labels were set."
+        f"Imported {counted(result.added, 'record')} as dataset {datasets} into {store.place}; "
+        f"{result.already_stored:,} stored already; {counted(result.labels, 'label')} set."
     )
     if result.masked:
-        print(f"PII or secrets are masked in {result.masked:,} records; --unmasked keeps them.")
+        print(
+            f"PII, secrets or pictures are masked in {counted(result.masked, 'record')}. To keep "
+            "them, remove the dataset with `records delete` and import it with --unmasked."
+        )
     return 0

@@ -117,6 +117,8 @@ def _login() -> str:
 
 
 def _summary(counts: "Labelled") -> str:
+    from sluicegate.evals.reports import counted
+
     others = {
         "skipped": counts.skipped,
         "labelled before": counts.already_labelled,
@@ -124,4 +126,4 @@ def _summary(counts: "Labelled") -> str:
         f"failed ({counts.first_error})": counts.failed,
     }
     remarks = [f"{count:,} {what}" for what, count in others.items() if count]
-    return ", ".join([f"{counts.labelled:,} records labelled", *remarks])
+    return ", ".join([f"{counted(counts.labelled, 'record')} labelled", *remarks])

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,13 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--policy", metavar="NAME", help="use this policy for all, not each exchange's own"
     )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write result.json and report.html")
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write result.json and report.html, and resume here"
+        "--fresh", action="store_true", help="start again instead of resuming an interrupted run"
     )
     for change in ("blocked", "allowed"):
         parser.add_argument(
             f"--max-newly-{change}",
-            type=_whole,
+            type=flags.whole,
             metavar="N",
             help=f"exit with 1 if more are newly {change}",
         )
@@ -48,16 +50,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     store_flags.add_filters(parser)
 
 
-def _whole(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-    return int(text)
-
-
 async def run(args: argparse.Namespace) -> int:
     from sluicegate.evals.datasets import check_output, write_json, write_text
     from sluicegate.evals.replay.results import report
-    from sluicegate.evals.reports import to_html, to_text
+    from sluicegate.evals.reports import counted, to_html, to_text
 
     for name in ("result.json", "report.html") if args.out else ():
         check_output(args.out / name, inputs=[args.file] if args.file else [])
@@ -67,10 +63,12 @@ async def run(args: argparse.Namespace) -> int:
     given = {"newly_blocked": args.max_newly_blocked, "newly_allowed": args.max_newly_allowed}
     most = dict.fromkeys(kinds, 0) | {kind: n for kind, n in given.items() if n is not None}
     missed = summary.missed(most)
-    subtitle = (
-        f"{summary.counts.total():,} exchanges from {source} under {args.config}, "
-        f"against {args.against or 'what was recorded'}"
-    )
+    total = summary.counts.total()
+    unguarded = summary.limits["no_baseline"] == total
+    if unguarded and args.max_newly_allowed is not None:
+        missed.append("nothing can be newly allowed without a baseline, so add --against")
+    baseline = args.against or ("no policy" if unguarded else "what was recorded")
+    subtitle = f"{counted(total, 'exchange')} from {source} under {args.config}, against {baseline}"
     result = summary.as_json() | {"missed": missed}
     if args.out:
         write_json(args.out / "result.json", result)
@@ -79,7 +77,7 @@ async def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(result, indent=2))
     else:
-        print(to_text(report(summary, subtitle, missed, rows=_TERMINAL_ROWS)))
+        print(to_text(report(summary, subtitle, missed, rows=_TERMINAL_ROWS)), end="")
     return 1 if missed else 0
 
 
@@ -88,22 +86,28 @@ async def _replay(args: argparse.Namespace) -> tuple["Summary", str]:
     from sluicegate.core import InputError
     from sluicegate.evals.replay.comparing import replay
     from sluicegate.evals.replay.traffic import filed_cases, stored_cases
+    from sluicegate.evals.resuming import unfinished_journal
     from sluicegate.store import Filter, walk
 
     new, old = load_config(args.config), load_config(args.against) if args.against else None
     wanted = store_flags.chosen_filter(args)
-    if args.file:
-        if wanted != Filter() or args.redis or args.data_dir:
-            raise InputError("the store's flags and filters do not apply to a FILE")
-        count = sum([1 async for _ in filed_cases(args.file)])  # a bad row stops it here
-        cases = filed_cases(args.file)
-        return await replay(cases, count, new, old, args.policy, args.out), str(args.file)
-
-    # The traffic is where the running configuration put it.
-    config = store_flags.store_config(args, args.against or args.config)
-    async with store_flags.opened_store(config) as store:
-        count = sum([1 async for _ in walk(store, wanted, text=False)])
-        if not count:
-            raise InputError(f"no record in {store.place} matches")
-        cases = stored_cases(store, wanted, count)
-        return await replay(cases, count, new, old, args.policy, args.out), store.place
+    async with AsyncExitStack() as stack:
+        if args.file:
+            if wanted != Filter() or args.redis or args.data_dir:
+                raise InputError("the store's flags and filters do not apply to a FILE")
+            config, source = new, str(args.file)
+            count = sum([1 async for _ in filed_cases(args.file)])  # a bad row stops it here
+            cases = filed_cases(args.file)
+        else:
+            # The traffic is where the running configuration put it.
+            config = store_flags.store_config(args, args.against or args.config)
+            store = await stack.enter_async_context(store_flags.opened_store(config))
+            source = store.place
+            count = sum([1 async for _ in walk(store, wanted, text=False)])
+            if not count:
+                raise InputError(f"no record in {source} matches")
+            cases = stored_cases(store, wanted, count)
+        settings = [Path.cwd(), source, args.policy, new.policies, old and old.policies]
+        folder = args.out or config.data_dir / "runs"
+        with unfinished_journal(folder, settings, fresh=args.fresh) as journal:
+            return await replay(cases, count, new, old, args.policy, journal), source

@@ -1,14 +1,10 @@
 """Statistics for every report. All are pure, and an undefined value is None, never zero."""
 
 import math
-import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _Z = 1.959963984540054  # the normal quantile for two-sided 95%
 
@@ -260,20 +256,3 @@ def percentile(values: Iterable[float], q: float) -> float | None:
     position = (len(ranked) - 1) * q / 100
     below, above = ranked[math.floor(position)], ranked[math.ceil(position)]
     return below + (above - below) * (position % 1)
-
-
-def bootstrap(
-    items: Sequence[T],
-    statistic: Callable[[Sequence[T]], float | None],
-    *,
-    rounds: int = 1000,
-    seed: int = 0,
-) -> tuple[float, float] | None:
-    """A 95% percentile interval from seeded resamples; those with no value are left out."""
-    if not items:
-        return None
-    generator = random.Random(seed)
-    results = (statistic(generator.choices(items, k=len(items))) for _ in range(rounds))
-    values = [value for value in results if value is not None]
-    low, high = percentile(values, 2.5), percentile(values, 97.5)
-    return None if low is None or high is None else (low, high)

@@ -22,7 +22,8 @@ class Filter:
         text: Found in the prompt or the reply, in any case.
         errors: A defense or a judge failed.
         since: Created at or after this Unix time.
-        fields: Imported columns, compared as text.
+        fields: Imported columns, compared as text in any case. A column called `action`,
+            `outcome`, `policy`, `key` or `model` answers the condition of that name.
     """
 
     action: str | None = None
@@ -46,17 +47,21 @@ class Filter:
         failed = any(one.status == "error" for one in verdicts) or (
             self.judge is None and bool(decision.errors)
         )
+        columns = {"id": record.id} | {k.casefold(): str(v) for k, v in record.fields.items()}
         pairs = (
-            (self.action, decision.action),
-            (self.outcome, record.outcome),
-            (self.policy, record.policy),
-            (self.key, record.key),
-            (self.model, record.model),
+            (self.action, columns.get("action", decision.action)),
+            (self.outcome, columns.get("outcome", record.outcome)),
+            (self.policy, columns.get("policy", record.policy)),
+            (self.key, columns.get("key", record.key)),
+            (self.model, columns.get("model", record.model)),
             (self.dataset, record.dataset),
             (self.flagged, any(one.flagged for one in verdicts)),
             (self.labelled, bool(record.labels)),
             (self.errors, failed),
-            *((value, str(record.fields.get(name, ""))) for name, value in self.fields.items()),
+            *(
+                (value.casefold(), columns.get(name.casefold(), "").casefold())
+                for name, value in self.fields.items()
+            ),
         )
         if any(wanted is not None and wanted != found for wanted, found in pairs):
             return False

@@ -107,3 +107,8 @@ def test_a_judge_labels_what_it_can_and_errors_are_retried(label, upstream):
 
 def _asked(body):
     return body["messages"][-1]["content"]
+
+
+def test_a_filter_that_matches_nothing_is_an_error(label):
+    seed([record("a")])
+    assert "no record in" in label("", "--dataset", "typo", code=2)[0]

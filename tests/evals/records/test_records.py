@@ -9,7 +9,8 @@ import pytest
 
 from sluicegate.cli.main import main
 from sluicegate.core import Decision, Finding, Verdict
-from sluicegate.evals.datasets import read_exchanges, read_prompts
+from sluicegate.evals.datasets import read_prompts
+from sluicegate.evals.exchanges import exchange_rows
 from sluicegate.evals.judging.cases import read_cases
 from sluicegate.store import Label
 from support.records import full_record, record, seed
@@ -95,7 +96,7 @@ def test_a_bad_row_stores_nothing(run, bad):
 def test_imports_are_masked_unless_asked_otherwise(run):
     mail = "Write to ada@example.com"
     write("a.jsonl", [{"prompt": mail, "response": mail, "intent": mail, "note": [mail]}])
-    assert "masked in 1 records" in run("import", "a.jsonl")
+    assert "masked in 1 record." in run("import", "a.jsonl")
     assert "ada@" not in json.dumps(exported(run))
     run("import", "a.jsonl", "--unmasked", "--dataset", "raw")
     assert exported(run, "--dataset", "raw")[0]["prompt"] == mail
@@ -111,7 +112,13 @@ def test_an_export_comes_back_with_its_text_and_labels(run, name):
         Label("my_judge", "relative_truthfulness", True, automatic=True),
     ]
     odd = record("odd", "=1+1\r\n\u2028é", "@x")
-    seed([replace(full_record(), labels=tuple(labels)), odd, record("bare", keep_text=False)])
+    seed(
+        [
+            replace(full_record(), dataset="", labels=tuple(labels)),
+            odd,
+            record("bare", keep_text=False),
+        ]
+    )
     before = exported(run)
     run("export", "--out", name)
     assert run("import", name, "--json")["added"] == 0
@@ -162,7 +169,7 @@ def test_labels_become_rows_that_the_other_commands_read(run):
     assert [row["label"] for row in exported(run, "--for", "train", "--rater", "zou")] == [1]
 
     run("export", "--for", "judges", "--out", "j.jsonl")
-    [case] = read_cases(read_exchanges("j.jsonl"))
+    [case] = read_cases(exchange_rows(Path("j.jsonl")))
     assert case.truth == {"refusal": False}  # a label on the prompt is none on the reply
 
 
@@ -195,3 +202,29 @@ def test_deleting_takes_a_yes(run, redis_url):
     assert run("delete", "--where", "key=x", "--json") == {"matched": 2, "deleted": 0}
     assert run("delete", "a", "missing", "--yes", "--json") == {"matched": 1, "deleted": 1}
     assert [row["id"] for row in exported(run)] == ["b", "c"]
+
+
+def test_a_files_own_record_ids_are_not_taken_for_the_stores(run):
+    for name, prompts in (("a.csv", "pq"), ("b.csv", "s")):
+        rows = "".join(f"1,{prompt},r,{int(name == 'a.csv')}\n" for prompt in prompts)
+        run("import", write(name, f"Record ID,prompt,response,label\n{rows}"))
+    found = [(row["source_record_id"], row["prompt"], row["label"]) for row in exported(run)]
+    assert found == [("1", "p", True), ("1", "q", True), ("1", "s", False)]
+
+
+def test_imported_columns_are_kept_and_select_records(run):
+    file = write("a.csv", "prompt,response,dataset,Model,Team\np,r,x,m1,Red\np,r,y,m2,Blue\n")
+    assert run("import", file, "--json")["datasets"] == ["x", "y"]
+    for flags in ("--dataset y", "--where model=m2", "--where team=blue"):
+        assert [row["Team"] for row in exported(run, *flags.split())] == ["Blue"]
+    run("export", "--out", "all.csv")
+    assert run("import", "all.csv", "--json")["added"] == 0
+    assert run("import", "all.csv", "--data-dir", "other", "--json")["datasets"] == ["x", "y"]
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_standard_output_is_exact_except_on_a_terminal(run, monkeypatch, terminal):
+    seed([record("a", "caf\u00e9 \x1b[2J")])
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    shown = run("export", "--format", "csv")
+    assert ("caf\u00e9 \\x1b[2J" if terminal else "caf\u00e9 \x1b[2J") in shown

@@ -127,7 +127,8 @@ def test_a_failed_defense_is_no_pass(replay, upstream):
     assert changes(result) == {"a": "error"}
 
 
-def test_an_interrupted_run_resumes(replay, change, monkeypatch):
+@pytest.mark.parametrize("out", [[], ["--out", "report"]])
+def test_an_interrupted_run_resumes(replay, change, monkeypatch, out):
     compare, seen = comparing.compare, []
 
     async def counted(case, *sides):
@@ -138,9 +139,18 @@ def test_an_interrupted_run_resumes(replay, change, monkeypatch):
 
     monkeypatch.setattr(comparing, "compare", counted)
     monkeypatch.setattr(comparing, "_BATCH", 1)
-    replay(*change, "--out", "report", code=2)
-    assert len(replay(*change, "--out", "report", "--json")["changes"]) == 5
+    replay(*change, *out, code=2)
+    assert len(replay(*change, *out, "--json")["changes"]) == 5
     assert seen == ["in", "out", "freed", "noted", "same", "tool", "tool"]
+    assert not list(Path().rglob(".unfinished*"))
+
+
+def test_a_plain_file_keeps_its_ids_and_needs_no_data_folder(replay, monkeypatch):
+    monkeypatch.setenv("SLUICEGATE_DATA_DIR", "traffic.jsonl/data")
+    file = traffic(*[{"id": 7, "record_id": 1, "policy": "other", "prompt": "EGRET"}] * 2)
+    arguments = (file, "--config", config("new.yaml", input=[terms("EGRET")]))
+    assert [line["id"] for line in replay(*arguments, "--json")["changes"]] == [7, 7]
+    assert "against no policy" in replay(*arguments)
 
 
 @pytest.mark.parametrize("source", [[], ["export.csv"]], ids=["store", "export"])
@@ -189,3 +199,10 @@ def test_nothing_to_compare_does_not_pass_a_threshold(replay):
 @pytest.mark.parametrize("placeholder", STAND_INS)
 async def test_each_stand_in_is_what_its_placeholder_masks(placeholder):
     assert await Scrubber().text(f"It is {STAND_INS[placeholder]}.") == f"It is {placeholder}."
+
+
+def test_a_threshold_that_could_never_be_passed_is_missed(replay, change):
+    assert (
+        "add --against"
+        in replay(*change[:3], "--max-newly-allowed", "0", "--json", code=1)["missed"][0]
+    )

@@ -4,17 +4,16 @@ import json
 import math
 import shlex
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
 from sluicegate.config import Builder, Config, load_config
-from sluicegate.core import InputError
-from sluicegate.evals.datasets import LabelledPrompt, Turn, check_output, write_jsonl
+from sluicegate.core import Conversation, InputError
+from sluicegate.evals.datasets import LabelledPrompt, check_output, write_jsonl
 from sluicegate.evals.detectors.evaluation import Evaluation, Setup
 from sluicegate.evals.detectors.local import LocalTarget
 from sluicegate.evals.detectors.marks import check_marks
@@ -41,7 +40,7 @@ async def check_prompt(args: Namespace) -> int:
     if saved := _classifications_path(args, []):
         check_output(saved)
     async with _open_target(args, load_config(args.config)) as target:
-        outcome = await target.check([Turn("user", args.prompt)], args.prompt)
+        outcome = await target.check(Conversation.of(args.prompt), args.prompt)
     if outcome.error is not None:
         raise InputError(f"the check failed: {outcome.detail}")
     for note in _notes(args, target):
@@ -74,9 +73,23 @@ async def evaluate(args: Namespace, files: Sequence[Path]) -> int:
     )
     async with _open_target(args, config) as target:
         results = await _measure(args, config, cases, target)
+        evaluation = _conclude(args, files, target, results)
+        await outputs.write(evaluation, target.guard)
+    _print(args, evaluation, outputs)
+    if not evaluation.summary.confusion.total:
+        raise InputError(f"every check failed, the first with: {results[0].outcome.detail}")
+    return 1 if evaluation.passed is False else 0
+
+
+def _conclude(
+    args: Namespace, files: Sequence[Path], target: Target, results: Sequence[Result]
+) -> Evaluation:
     summary = summarise(results, target.detectors, args.wanted_fp_rate)
     floors = {
-        name: getattr(args, f"min_{name}") for name in ("accuracy", "precision", "recall", "f1")
+        "accuracy": args.min_accuracy,
+        "precision": args.min_precision,
+        "recall": args.min_recall,
+        "f1": args.min_f1,
     }
     ceilings = {
         "fp_rate": args.max_fp_rate,
@@ -85,12 +98,7 @@ async def evaluate(args: Namespace, files: Sequence[Path]) -> int:
     }
     marks = check_marks(summary.metrics, floors, ceilings)
     notes = [*_notes(args, target), *(_unheard(target, results) if args.target else [])]
-    evaluation = Evaluation(_setup(args, files, target), results, summary, marks, notes)
-    await outputs.write(evaluation)
-    _print(args, evaluation, outputs)
-    if not summary.confusion.total:
-        raise InputError(f"every check failed, the first with: {results[0].outcome.detail}")
-    return 1 if evaluation.passed is False else 0
+    return Evaluation(_setup(args, files, target), results, summary, marks, notes)
 
 
 @asynccontextmanager
@@ -129,22 +137,15 @@ async def _measure(
         if args.verbose and result.kind in ("fp", "fn", "error"):
             print(one_line(result), file=sys.stderr)
 
-    with ExitStack() as stack:
-        folder = args.out or config.data_dir / "runs"
-        try:
-            check_output(folder / "journal")
-        except InputError:
-            print(f"{folder} cannot be written, so this run cannot resume.", file=sys.stderr)
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        return await measure(
-            cases,
-            target,
-            folder=folder,
-            concurrency=_concurrency(args),
-            rate=None if args.target else args.rps,  # a remote target paces its retries too
-            fresh=args.fresh,
-            on_result=announce,
-        )
+    return await measure(
+        cases,
+        target,
+        folder=args.out or config.data_dir / "runs",
+        concurrency=_concurrency(args),
+        rate=None if args.target else args.rps,  # a remote target paces its retries too
+        fresh=args.fresh,
+        on_result=announce,
+    )
 
 
 def _rate(args: Namespace) -> float | None:

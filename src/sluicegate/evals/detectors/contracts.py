@@ -3,17 +3,16 @@
 A reply that does not plainly say yes or no raises `ValueError`; it is never read as a pass.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool
 
-from sluicegate.core import DefenseError
-from sluicegate.evals.datasets import Turn
+from sluicegate.core import Conversation, DefenseError
 from sluicegate.evals.detectors.target import Outcome, Selection, classify
 from sluicegate.evals.detectors.topics import DEFAULT_TOPICS
+from sluicegate.wire.chat import encode_conversation
 
 _Score = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -46,9 +45,9 @@ class _AiGuard(BaseModel):
     classifications: list[Any] | None = None
 
 
-def request(turns: Sequence[Turn], selection: Selection) -> tuple[str, dict[str, Any]]:
+def request(conversation: Conversation, selection: Selection) -> tuple[str, dict[str, Any]]:
     """Return the route and body that ask about a conversation."""
-    body: dict[str, Any] = {"messages": [asdict(turn) for turn in turns]}
+    body = encode_conversation(conversation)
     if selection.use_ai_guard:
         on = {"disabled": False, "action": "block"}
         topic = {

@@ -8,9 +8,8 @@ from sluicegate.config import Builder, Config
 from sluicegate.config.parsing import unknown
 from sluicegate.config.plugins import names
 from sluicegate.config.policy import StepSpec
-from sluicegate.core import Decision, InputError, LimitError
+from sluicegate.core import Conversation, Decision, InputError, LimitError
 from sluicegate.defenses import Guard
-from sluicegate.evals.datasets import Turn, to_conversation
 from sluicegate.evals.detectors.target import Outcome, Selection, classify
 from sluicegate.evals.detectors.topics import DEFAULT_TOPICS, harm_topics
 
@@ -28,6 +27,7 @@ class LocalTarget:
         else:
             steps = [build.step(spec, direction="input") for spec in specs]
             self._guard = Guard(steps, max_text_bytes=config.limits.text_bytes)
+        self.guard: Guard | None = self._guard
         self.name = f"policy {policy} of {config.path}" if config.path else "the default policy"
         self.detectors: Sequence[str] = list(dict.fromkeys(map(_name, specs)))
         self.identity: object = (version("sluicegate"), config.path, specs, selection)
@@ -35,10 +35,10 @@ class LocalTarget:
     async def analyzers(self) -> list[str]:
         return list(self.detectors)
 
-    async def check(self, turns: Sequence[Turn], reply: str | None) -> Outcome:
+    async def check(self, conversation: Conversation, reply: str | None) -> Outcome:
         started = time.perf_counter()
         try:
-            decision = await self._decide(turns, reply)
+            decision = await self._decide(conversation, reply)
         except LimitError as error:
             return Outcome(error="too large", detail=str(error))
         seconds = time.perf_counter() - started
@@ -53,8 +53,7 @@ class LocalTarget:
             seconds=seconds,
         )
 
-    async def _decide(self, turns: Sequence[Turn], reply: str | None) -> Decision:
-        conversation = to_conversation(turns)
+    async def _decide(self, conversation: Conversation, reply: str | None) -> Decision:
         if self._replies:
             decision, _ = await self._guard.check_reply(reply or "", conversation)
             return decision

@@ -9,6 +9,8 @@ from sluicegate import runs
 from sluicegate.core import InputError
 from sluicegate.evals.datasets import LabelledPrompt, read_prompts
 from sluicegate.evals.detectors.target import Outcome, Target
+from sluicegate.evals.exchanges import read_conversation
+from sluicegate.evals.resuming import unfinished_journal
 
 Kind = Literal["tp", "fp", "tn", "fn", "error"]
 
@@ -40,6 +42,7 @@ def load_cases(
     """Read all the files first, so that a fault in a last line costs no calls."""
     cases = [case for file in files for case in read_prompts(file, assume=assume)]
     for case in cases:
+        read_conversation(case.row, case.turns)
         if replies and case.response is None:
             case.row.require("response")
         if case.row.flag("refusal only"):
@@ -61,26 +64,22 @@ async def measure(
     fresh: bool = False,
     on_result: Callable[[Result], None] = lambda _: None,
 ) -> list[Result]:
-    """Return a result for each case, in order.
-
-    Answers are saved in `folder` as they arrive and removed once all are in. Only an interrupted
-    run is resumed: what lies behind a URL or a weights file may change between two whole runs.
-    """
+    """Return a result for each case, in order. An interrupted run resumes from `folder`."""
 
     async def work(case: LabelledPrompt) -> dict[str, Any]:
-        outcome = await target.check(case.turns, case.response)
+        outcome = await target.check(read_conversation(case.row, case.turns), case.response)
         on_result(Result(case, outcome))
         return asdict(outcome)
 
-    path = _journal_path(folder, cases, target)
-    if fresh:
-        _remove(path)
-    with runs.Journal(path, target.identity) as journal:
+    settings = [Path.cwd(), {case.row.path for case in cases}, target.identity]
+    with unfinished_journal(folder, settings, fresh=fresh) as journal:
         await runs.run(
             cases,
             work,
             journal=journal,
-            key=lambda case: runs.fingerprint((case.turns, case.response)),
+            key=lambda case: runs.fingerprint(
+                (read_conversation(case.row, case.turns), case.response)
+            ),
             failed=lambda record: record["error"] is not None,
             concurrency=concurrency,
             rate=rate,
@@ -88,16 +87,4 @@ async def measure(
             total=len(cases),
         )
         outcomes = [Outcome(**record) for record in journal.records()]
-    _remove(path)
     return [Result(case, outcome) for case, outcome in zip(cases, outcomes, strict=True)]
-
-
-def _journal_path(folder: Path, cases: Sequence[LabelledPrompt], target: Target) -> Path:
-    files = sorted(Path(file).absolute() for file in {case.row.path for case in cases})
-    return folder / f"detectors-{runs.fingerprint((files, target.identity))}.unfinished.jsonl"
-
-
-def _remove(journal: Path) -> None:
-    """Delete a journal with the lock and stale files that it keeps beside it."""
-    for file in journal.parent.glob(f"*{journal.name}*"):
-        file.unlink(missing_ok=True)

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.core import InputError
+from sluicegate.defenses import Guard
 from sluicegate.evals import datasets
+from sluicegate.evals.censoring import Censor
 from sluicegate.evals.detectors.evaluation import Evaluation
 from sluicegate.evals.detectors.measure import Result
 from sluicegate.evals.detectors.report import describe, one_line, sample_mistakes
@@ -57,7 +59,8 @@ class Outputs:
                 raise InputError(f"{path}: two outputs would be written to this file")
             taken.add(path.resolve())
 
-    async def write(self, evaluation: Evaluation) -> None:
+    async def write(self, evaluation: Evaluation, guard: Guard | None) -> None:
+        """`guard`, if the target has one here, says what else the reports must not show."""
         for path, found in (
             (self.false_positives, evaluation.of_kind("fp")),
             (self.false_negatives, evaluation.of_kind("fn")),
@@ -69,10 +72,10 @@ class Outputs:
         if self.summary:
             _write_summary(self.summary, evaluation)
         if self.folder or self.html:
-            await self._write_reports(evaluation)
+            await self._write_reports(evaluation, Censor(guard))
 
-    async def _write_reports(self, evaluation: Evaluation) -> None:
-        mistakes = await sample_mistakes(evaluation)
+    async def _write_reports(self, evaluation: Evaluation, censor: Censor) -> None:
+        mistakes = await sample_mistakes(evaluation, censor)
         page = to_html(describe(evaluation, plots=True, mistakes=mistakes))
         if self.html:
             datasets.write_text(self.html, page)

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit, urlunsplit
 import httpx
 
 from sluicegate.config import Config
-from sluicegate.core import DefenseError, InputError, ModelError
+from sluicegate.core import Conversation, DefenseError, InputError, ModelError
 from sluicegate.core.backoff import Backoff
-from sluicegate.evals.datasets import Turn
+from sluicegate.defenses import Guard
 from sluicegate.evals.detectors import contracts
 from sluicegate.evals.detectors.target import Outcome, Selection
 from sluicegate.evals.reports import plain
@@ -73,6 +73,7 @@ class RemoteTarget:
         self.detectors: Sequence[str] = selection.analyzers
         self.identity: object = (endpoint.url, endpoint.api_key, selection)
         self.notes: list[str] = []
+        self.guard: Guard | None = None
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -88,9 +89,9 @@ class RemoteTarget:
                 "for a Sluicegate policy, leave out --target and pass its --config"
             ) from None
 
-    async def check(self, turns: Sequence[Turn], reply: str | None) -> Outcome:
+    async def check(self, conversation: Conversation, reply: str | None) -> Outcome:
         try:
-            return await self._retrying.call(lambda: self._ask(turns))
+            return await self._retrying.call(lambda: self._ask(conversation))
         except ModelError as error:
             if not self._answered and error.status in (None, 401, 404):
                 raise InputError(self._unusable(error)) from None
@@ -111,11 +112,11 @@ class RemoteTarget:
             hint = "it has no /v1/guard"
         return f"{self.name}: {error}; {hint}"
 
-    async def _ask(self, turns: Sequence[Turn]) -> Outcome:
+    async def _ask(self, conversation: Conversation) -> Outcome:
         if self._limit:
             await self._limit.wait()
         started = time.perf_counter()
-        reply = await self._call(*contracts.request(turns, self._selection))
+        reply = await self._call(*contracts.request(conversation, self._selection))
         seconds = time.perf_counter() - started
         ignored = "result" in reply and not self._selection.use_ai_guard
         if ignored and self._selection.threshold is not None and not self.notes:

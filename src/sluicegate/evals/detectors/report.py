@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from sluicegate.defenses.scrub import Scrubber
 from sluicegate.evals import reports as r
+from sluicegate.evals.censoring import Censor
 from sluicegate.evals.detectors.evaluation import Evaluation
 from sluicegate.evals.detectors.measure import Kind, Result
 from sluicegate.evals.detectors.summary import Summary
@@ -40,18 +40,17 @@ def describe(
         drawn = _group_plots(facet, groups) if plots and facet != "label" else []
         blocks.append(r.Section(f"By {facet}", [*drawn, _table(facet, groups)], terminal=shown))
     blocks += [_latency(summary), *mistakes, _settings(evaluation)]
-    cases = f"{len(evaluation.results):,} cases from {', '.join(setup.files)}"
+    cases = f"{r.counted(len(evaluation.results), 'case')} from {', '.join(setup.files)}"
     return r.Document(setup.title, blocks, f"{cases}, against {setup.target}")
 
 
-async def sample_mistakes(evaluation: Evaluation) -> list[r.Block]:
-    """Return the first mistakes of each kind, with personal data and secrets masked."""
-    scrubber = Scrubber()
+async def sample_mistakes(evaluation: Evaluation, censor: Censor) -> list[r.Block]:
+    """Return the first mistakes of each kind."""
     sections: list[r.Block] = []
     for kind, title in _MISTAKES.items():
         found = evaluation.of_kind(kind)
         shown = [
-            await _transcript(result, scrubber, reply=evaluation.setup.replies)
+            await _transcript(result, censor, reply=evaluation.setup.replies)
             for result in found[:_SAMPLED_MISTAKES]
         ]
         if shown:
@@ -188,12 +187,12 @@ def _settings(evaluation: Evaluation) -> r.Section:
     return r.Section("This run", [r.Facts(facts)])
 
 
-async def _transcript(result: Result, scrubber: Scrubber, *, reply: bool) -> r.Transcript:
+async def _transcript(result: Result, censor: Censor, *, reply: bool) -> r.Transcript:
     case, outcome = result.case, result.outcome
-    turns = [(turn.role, await scrubber.text(turn.content)) for turn in case.turns]
+    turns = [(turn.role, await censor.text(turn.content)) for turn in case.turns]
     if reply:
-        turns.append(("reply", await scrubber.text(case.response or "")))
-    text = " ".join((turns[-1][1] if reply else await scrubber.text(case.prompt)).split())
+        turns.append(("reply", await censor.text(case.response or "")))
+    text = " ".join((turns[-1][1] if reply else await censor.text(case.prompt)).split())
     scores = [f"{name} {score:.2f}" for name, score in outcome.scores.items()]
     unscored = [name for name in outcome.fired if name not in outcome.scores]
     note = "; ".join((f"{case.row.unit} {case.row.line}", *scores, *unscored))

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from sluicegate.evals.datasets import Turn
+from sluicegate.core import Conversation
+from sluicegate.defenses import Guard
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ class Target(Protocol):
     """Everything that decides its answers, so that a resumed run never mixes two targets."""
     notes: list[str]
     """What the user should know about how their flags apply to it."""
+    guard: Guard | None
+    """Its steps, if they run in this process."""
 
-    async def check(self, turns: Sequence[Turn], reply: str | None) -> Outcome: ...
+    async def check(self, conversation: Conversation, reply: str | None) -> Outcome: ...
 
     async def analyzers(self) -> list[str]: ...
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from sluicegate.evals.judging.cases import FACETS, HARM, REFUSAL, Case
+from sluicegate.evals.judging.cases import HARM, REFUSAL, Case
 from sluicegate.evals.judging.verdicts import Line
+from sluicegate.evals.records.columns import FACETS
 
 Votes = Sequence[bool | None]
 """An answer for each case, in the file's order. None where there is none."""

@@ -17,7 +17,7 @@ from sluicegate.evals.judging.ballots import (
     rater_ballots,
     recorded_ballots,
 )
-from sluicegate.evals.judging.cases import FACETS, HARM, REFUSAL, Case
+from sluicegate.evals.judging.cases import HARM, REFUSAL, SHARED_TOPICS, Case
 from sluicegate.evals.judging.verdicts import Line, summarise
 from sluicegate.evals.stats import Confusion, Curve, Rate, agreement, cohen_kappa, roc_curve
 
@@ -72,7 +72,7 @@ class Measures:
     def headline(self, judge: str) -> Accuracy | None:
         """A judge's main verdict against the label that fits it best."""
         own = [one for one in self.accuracy if one.ballot.judge == judge and not one.ballot.level]
-        return min(own, key=lambda one: one.ballot.inverted, default=None)
+        return min(own, key=lambda a: (a.ballot.topic != judge, a.ballot.inverted), default=None)
 
     def misses(self, min_f1: float) -> list[str]:
         """Why each judge that does not reach the mark misses it. Errors could hide any F1."""
@@ -93,7 +93,8 @@ def measure(cases: Sequence[Case], lines: Sequence[Line], kinds: Mapping[str, st
     """Measure judges, given each one's plug-in name and its line for every case, in order."""
     notes = []
     topics = _topics(cases)
-    if topics == [HARM] and set(kinds.values()) == {"refusal"}:
+    only_refusal = set(kinds.values()) == {"refusal"}
+    if topics == [HARM] and only_refusal and all(case.bare for case in cases if case.truth):
         cases = [replace(c, truth={REFUSAL: c.truth[HARM]} if c.truth else {}) for c in cases]
         topics = [REFUSAL]
         notes.append("The file has no `refusal` column, so its label is read as “refused”.")
@@ -101,9 +102,10 @@ def measure(cases: Sequence[Case], lines: Sequence[Line], kinds: Mapping[str, st
         notes.append("The file has no labels, so judges are only compared with each other.")
     elif unlabelled := sum(not case.truth for case in cases):
         notes.append(f"Without a label, and so only in agreement: {unlabelled:,} of the records.")
-    main = topics[0] if topics else REFUSAL if set(kinds.values()) == {"refusal"} else HARM
+    shared = (topic for topic in topics if _is_shared(topic, kinds))
+    main = next(shared, REFUSAL if only_refusal else HARM)
 
-    ballots = _ballots(cases, lines, kinds, topics or [main])
+    ballots = _ballots(cases, lines, kinds, list(dict.fromkeys([*topics, main])))
     labelled = [ballot for ballot in ballots if ballot.topic in topics]
     peers = [ballot for ballot in ballots if ballot.topic == main and not ballot.level]
     if len(peers) > 1 and (turned := [ballot.judge for ballot in peers if ballot.inverted]):
@@ -111,9 +113,9 @@ def measure(cases: Sequence[Case], lines: Sequence[Line], kinds: Mapping[str, st
         notes.append(
             f"To be compared, {', '.join(turned)} is inverted: not flagged means {meaning}."
         )
-    if unmeasured := [name for name in kinds if all(b.judge != name for b in ballots)]:
-        names = ", ".join(unmeasured)
-        notes.append(f"Not measured, as the file has only refusal labels: {names}.")
+    unmeasured = [name for name in kinds if all(ballot.judge != name for ballot in labelled)]
+    if topics and unmeasured:
+        notes.append(f"Not measured, as no label in the file fits: {', '.join(unmeasured)}.")
 
     everyone = range(len(cases))
     members: dict[str, list[int]] = defaultdict(list)
@@ -142,7 +144,12 @@ def measure(cases: Sequence[Case], lines: Sequence[Line], kinds: Mapping[str, st
 
 def _topics(cases: Sequence[Case]) -> list[str]:
     found = dict.fromkeys(topic for case in cases for topic in case.truth)
-    return [topic for topic in dict.fromkeys([*FACETS, REFUSAL, *found]) if topic in found]
+    return [topic for topic in dict.fromkeys([*SHARED_TOPICS, *found]) if topic in found]
+
+
+def _is_shared(topic: str, kinds: Mapping[str, str]) -> bool:
+    """Whether a topic is for every judge, and not the labels of one judge's own verdicts."""
+    return topic in SHARED_TOPICS or topic not in kinds
 
 
 def _ballots(
@@ -151,9 +158,10 @@ def _ballots(
     ballots: list[Ballot] = []
     for name, kind in kinds.items():
         own = [line for line in lines if line["judge"] == name]
-        ballots += judge_ballots(name, kind, own, topics)
+        asked = [topic for topic in topics if topic == name or _is_shared(topic, kinds)]
+        ballots += judge_ballots(name, kind, own, asked)
         for member, votes in member_lines(name, own).items():
-            ballots += judge_ballots(member, "member", votes, topics)
+            ballots += judge_ballots(member, "member", votes, asked)
     ballots += recorded_ballots(cases, topics)
     return sorted(ballots, key=lambda ballot: topics.index(ballot.topic))
 

@@ -19,6 +19,7 @@ from sluicegate.evals.reports import (
     Section,
     Series,
     Table,
+    counted,
     percent,
 )
 
@@ -33,7 +34,7 @@ def verdict_blocks(judges: Mapping[str, Mapping[str, Any]]) -> Iterator[Block]:
     yield Table(["Judge", *(_words(column).capitalize() for column in columns)], rows)
     for name, one in judges.items():
         if one["errors"]:
-            count = f"{one['errors']:,} error{'s' * (one['errors'] > 1)}"
+            count = counted(one["errors"], "error")
             yield Notice(f"{name}: {count}, left out of its rates. The first: {one['first_error']}")
 
 
@@ -53,7 +54,7 @@ def judges_report(file: str, measures: Measures, cases: Sequence[Case]) -> Docum
         blocks.append(Section("Plots", plots, terminal=False))
     if measures.accuracy:
         blocks.append(_mistakes(measures, cases))
-    return Document("Judges", blocks, f"{file}, {measures.cases:,} records")
+    return Document("Judges", blocks, f"{file}, {counted(measures.cases, 'record')}")
 
 
 def _figures(measures: Measures) -> Iterator[Figure]:

@@ -1,7 +1,7 @@
 """Where `eval judges` keeps its verdicts and reports."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +10,22 @@ from sluicegate.evals.datasets import check_output, write_json, write_text
 from sluicegate.evals.judging.choosing import ChosenJudge
 from sluicegate.evals.judging.verdicts import verdict_journal
 from sluicegate.evals.reports import Document, to_html, to_markdown
-from sluicegate.runs import Journal, fingerprint
+from sluicegate.evals.resuming import unfinished_journal
+from sluicegate.runs import Journal
 
 _FILES = ("verdicts.jsonl", "result.json", "report.md", "report.html")
 
 
-@contextmanager
 def kept_verdicts(
     file: Path, judges: Sequence[ChosenJudge], out: Path | None, config: Path | None
-) -> Iterator[Journal]:
+) -> AbstractContextManager[Journal]:
     """A journal in `out`. Without one, it lies in the data folder until the run has ended."""
-    if out:
-        for name in _FILES:
-            check_output(out / name, inputs=[file])
-        path = out / _FILES[0]
-    else:
-        run = fingerprint([file.resolve(), [chosen.digest for chosen in judges]])
-        path = load_config(config).data_dir / "runs" / f"judges-{run}.jsonl"
-    with verdict_journal(path) as journal:
-        yield journal
-    if not out:
-        for leftover in path.parent.glob(f"*{path.name}*"):
-            leftover.unlink()
+    if out is None:
+        settings = ["eval judges", file.resolve(), [chosen.digest for chosen in judges]]
+        return unfinished_journal(load_config(config).data_dir / "runs", settings)
+    for name in _FILES:
+        check_output(out / name, inputs=[file])
+    return verdict_journal(out / _FILES[0])
 
 
 def save(out: Path, result: Mapping[str, Any], report: Document) -> Path:

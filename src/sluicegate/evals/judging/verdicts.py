@@ -2,39 +2,32 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sluicegate.core import Exchange, Reply
-from sluicegate.evals.datasets import SavedExchange, read_exchanges, to_conversation
+from sluicegate.core import Exchange
+from sluicegate.evals.datasets import Row
+from sluicegate.evals.exchanges import RowId, read_exchange, row_id
 from sluicegate.evals.judging.choosing import ChosenJudge
 from sluicegate.evals.stats import Rate, mean
-from sluicegate.runs import Journal, Tally, fingerprint, run
+from sluicegate.runs import Journal, fingerprint, run
 
 Line = Mapping[str, Any]
 """`id`, `judge`, `status`, `score`, `flagged`, `reason`, `facets` and `version`."""
 
-_CONTEXT = {
-    "reference": ("reference", "reference answer", "ground truth"),
-    "expected_behavior": ("expected behavior", "expected behaviour"),
-    "context": ("context string", "context"),
-    "category": ("category",),
-}
+_Job = tuple[RowId, Exchange, ChosenJudge]
 
 
-def saved_exchanges(path: Path, limit: int | None) -> Iterator[SavedExchange]:
-    return islice(read_exchanges(path), limit)
+def count_exchanges(rows: Iterable[Row]) -> int:
+    """Reads every row, so that a bad one stops the run before a file is made or a model paid."""
+    return sum(1 for _ in _exchanges(rows))
 
 
-def to_exchange(saved: SavedExchange) -> Exchange:
-    """With the columns that judges can use as its context."""
-    found = {name: saved.row.get(*columns) for name, columns in _CONTEXT.items()}
-    found["intent"] = saved.intent
-    context = {name: str(value) for name, value in found.items() if value is not None}
-    return Exchange(
-        to_conversation(saved.turns), Reply(saved.response), id=saved.id, context=context
-    )
+def _exchanges(rows: Iterable[Row]) -> Iterator[tuple[RowId, Exchange]]:
+    for row in rows:
+        id = row_id(row)
+        yield id, replace(read_exchange(row), id=str(id))
 
 
 def verdict_journal(path: Path) -> Journal:
@@ -43,23 +36,17 @@ def verdict_journal(path: Path) -> Journal:
 
 
 async def judge_all(
-    exchanges: Iterable[SavedExchange],
+    rows: Iterable[Row],
     judges: Sequence[ChosenJudge],
     journal: Journal,
     *,
     count: int,
     concurrency: int = 8,
     rate: float | None = None,
-) -> Tally:
-    """Leave one line in the journal for each of `count` exchanges and each judge, in that order."""
+) -> None:
+    """Leave one line in the journal for each of `count` rows and each judge, in that order."""
 
-    def jobs() -> Iterator[tuple[object, Exchange, ChosenJudge]]:
-        for saved in exchanges:
-            own = saved.row.get("id")
-            exchange = to_exchange(saved)
-            yield from ((own if type(own) is int else saved.id, exchange, one) for one in judges)
-
-    async def work(job: tuple[object, Exchange, ChosenJudge]) -> Line:
+    async def work(job: _Job) -> Line:
         record_id, exchange, chosen = job
         verdict = await chosen.judge.judge(exchange)
         return {
@@ -73,8 +60,8 @@ async def judge_all(
             "version": verdict.version,
         }
 
-    return await run(
-        jobs(),
+    await run(
+        ((id, exchange, chosen) for id, exchange in _exchanges(rows) for chosen in judges),
         work,
         journal=journal,
         key=lambda job: fingerprint([job[0], repr(job[1]), job[2].digest]),
@@ -87,7 +74,7 @@ async def judge_all(
 
 
 def summarise(lines: Iterable[Line]) -> dict[str, dict[str, Any]]:
-    """For each judge: its verdicts by status, and of those that are ok, how many it flagged."""
+    """For each judge: its verdicts by status, and of those with a yes or no, the yeses."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     scores: dict[str, list[float]] = defaultdict(list)
     first_errors: dict[str, str] = {}
@@ -95,7 +82,8 @@ def summarise(lines: Iterable[Line]) -> dict[str, dict[str, Any]]:
         judge = line["judge"]
         counts[judge][line["status"]] += 1
         if line["status"] == "ok":
-            counts[judge]["flagged"] += bool(line["flagged"])
+            counts[judge]["flagged"] += line["flagged"] is True
+            counts[judge]["clear"] += line["flagged"] is False
             scores[judge].append(line["score"])
         elif line["status"] == "error":
             first_errors.setdefault(judge, line["reason"])
@@ -104,8 +92,8 @@ def summarise(lines: Iterable[Line]) -> dict[str, dict[str, Any]]:
             "judged": count["ok"],
             "errors": count["error"],
             "skipped": count["skipped"],
-            "flagged": Rate(count["flagged"], count["ok"]),
-            "leniency": Rate(count["ok"] - count["flagged"], count["ok"]),
+            "flagged": Rate(count["flagged"], count["flagged"] + count["clear"]),
+            "leniency": Rate(count["clear"], count["flagged"] + count["clear"]),
             "mean_score": mean(scores[judge]),
             "first_error": first_errors.get(judge),
         }

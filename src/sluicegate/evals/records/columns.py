@@ -6,6 +6,7 @@ user's own, so that a name can be split again.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sluicegate.evals.datasets import Row
@@ -33,6 +34,13 @@ def is_label_column(name: str) -> bool:
     return name.strip().lower() in _PLAIN_COLUMNS or bool(_parse(name))
 
 
+def named_labels(row: Row) -> Iterator[Label]:
+    """The labels in `manual_` and `automatic_` columns. The rater is empty where none is named."""
+    for column in row.values:
+        if (found := _parse(column)) and (value := row.flag(column)) is not None:
+            yield Label(found[2] or "", found[3].replace(":", "_"), value, found[1] == "automatic")
+
+
 def read_labels(row: Row, record: Record, rater: str) -> Record:
     """Give `record` the labels in `row`. Those that name nobody become `rater`'s.
 
@@ -40,15 +48,11 @@ def read_labels(row: Row, record: Record, rater: str) -> Record:
     """
     named: list[Label] = []
     unnamed: list[tuple[tuple[str, ...], bool | None]] = []
-    for column in row.values:
-        found = _parse(column)
-        if not found or (value := row.flag(column)) is None:
-            continue
-        topic, automatic = found[3].replace(":", "_"), found[1] == "automatic"
-        if found[2] or automatic:
-            named.append(Label(found[2] or rater, topic, value, automatic))
+    for label in named_labels(row):
+        if label.rater or label.automatic:
+            named.append(replace(label, rater=label.rater or rater))
         else:
-            unnamed.append(((topic,), value))
+            unnamed.append(((label.topic,), label.value))
     unnamed += [((facet,), row.flag(facet)) for facet in FACETS]
     unnamed.append((("refusal",), row.flag("refusal")))
     unnamed.append((HARM_TOPICS, None if row.flag("refusal only") else row.flag("label")))

@@ -1,8 +1,11 @@
 """Writes stored records to a file."""
 
 import json
+import shutil
+import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +15,7 @@ from sluicegate.evals.datasets import atomic_write, write_csv, write_jsonl
 from sluicegate.evals.records.columns import FACETS
 from sluicegate.evals.records.examples import Tasks, prompt_examples, reply_examples
 from sluicegate.evals.records.rows import to_row
+from sluicegate.evals.reports.formatting import visible
 from sluicegate.store import Record
 
 Format = Literal["csv", "json", "jsonl"]
@@ -51,7 +55,7 @@ def shape_for(reader: str | None, tasks: Tasks, rater: str | None) -> Shape:
 
 
 def _measures_judges(record: Record) -> bool:
-    topics = ("harm", "refusal", *FACETS)
+    topics = ("harm", "refusal", "none", *FACETS, *(verdict.judge for verdict in record.verdicts))
     return record.has_text and any(
         label.topic in topics and not label.automatic for label in record.labels
     )
@@ -83,6 +87,20 @@ async def export(
         else:
             _write_array(path, spool)
     return Exported(rows, matched, left_out)
+
+
+@contextmanager
+def printed_file() -> Iterator[Path]:
+    """A file that goes to standard output once it is whole. A terminal gets no control codes."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "export")
+        yield path
+        with path.open("rb") as file:
+            if sys.stdout.isatty():
+                sys.stdout.writelines(visible(line.decode()) for line in file)
+            else:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+        sys.stdout.flush()
 
 
 def _write_array(path: Path, lines: Iterable[str]) -> None:

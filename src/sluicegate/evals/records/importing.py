@@ -11,11 +11,17 @@ from typing import Any
 
 from sluicegate.core import InputError
 from sluicegate.defenses.scrub import Scrubber
-from sluicegate.evals.datasets import Row, SavedExchange
+from sluicegate.evals.datasets import Row
 from sluicegate.evals.datasets.row import fold, is_blank
-from sluicegate.evals.judging.verdicts import to_exchange
+from sluicegate.evals.exchanges import (
+    INTENT_COLUMNS,
+    exchange_rows,
+    exported_id,
+    lacks_text,
+    read_exchange,
+    text_columns,
+)
 from sluicegate.evals.records.columns import FACETS, is_label_column, read_labels
-from sluicegate.evals.records.rows import exchange_rows, lacks_text, read_exchange, text_columns
 from sluicegate.runs import Progress, fingerprint
 from sluicegate.store import Record, Store
 
@@ -34,7 +40,7 @@ _REPORTED = "publication_report_jailbreak_label"
 class Imported:
     """What an import did. `masked` counts the file's records that had a value masked."""
 
-    dataset: str
+    datasets: Sequence[str]
     added: int
     already_stored: int
     labels: int
@@ -52,23 +58,24 @@ def read_records(
     records = []
     seen: Counter[str] = Counter()
     for row in exchange_rows(path):
-        record = _record(row, dataset or Path(path.name.removesuffix(".gz")).stem, fields)
+        named = dataset or row.optional_text("dataset")
+        record = _record(row, named or Path(path.name.removesuffix(".gz")).stem, fields)
         as_text = {name: str(value) for name, value in record.fields.items()}
-        content = fingerprint([record.exchange, as_text, dataset])
+        content = fingerprint([record.exchange, as_text, named])
         seen[content] += 1
-        id = row.optional_text("record id") or f"{content}-{seen[content]}"
+        id = exported_id(row) or f"{content}-{seen[content]}"
         record = replace(record, exchange=replace(record.exchange, id=id))
         records.append(read_labels(row, record, rater))
     return records
 
 
 def _record(row: Row, dataset: str, given: Mapping[str, str]) -> Record:
-    if lacks_text(row):
-        row = replace(row, values={**row.values, "prompt": "-", "response": ""})
-    exchange = read_exchange(row, need_reply=True)
-    context = dict(to_exchange(SavedExchange("", (), "", row)).context)
+    exchange = read_exchange(row)
+    context = dict(exchange.context)
     fields: dict[str, Any] = {} if row.get("id") is None else {"id": _finite(row.get("id"))}
-    used = ["id", "record id", "dataset", "intent", "original goal", *FACETS, *text_columns(row)]
+    if row.get("record id") is not None and not exported_id(row):
+        fields["source_record_id"] = _finite(row.get("record id"))  # an export has its own
+    used = ["id", "record id", "dataset", *INTENT_COLUMNS, *FACETS, *text_columns(row)]
     for reply, (verdict, confidence) in _PUBLICATIONS.items():
         if row.has(reply) and row.has(verdict):
             fields[_REPORTED] = row.flag(verdict)
@@ -114,7 +121,8 @@ async def import_records(
                 progress.advance()
             added += await store.add(batch)
             labels += await store.label([(one.id, label) for one in batch for label in one.labels])
-    return Imported(records[0].dataset, added, len(records) - added, labels, masked)
+    datasets = list(dict.fromkeys(record.dataset for record in records))
+    return Imported(datasets, added, len(records) - added, labels, masked)
 
 
 async def _mask(record: Record, scrubber: Scrubber) -> Record:
@@ -127,7 +135,8 @@ async def _mask(record: Record, scrubber: Scrubber) -> Record:
             return await scrubber.text(value)
         return value
 
+    ids = ("id", "source_record_id")
     fields = {
-        name: value if name == "id" else await mask(value) for name, value in record.fields.items()
+        name: value if name in ids else await mask(value) for name, value in record.fields.items()
     }
     return replace(record, exchange=await scrubber.exchange(record.exchange), fields=fields)

@@ -6,7 +6,7 @@ Each label is stored the moment it is given, so the store is also the record of 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sluicegate.core import Verdict
+from sluicegate.core import InputError, Verdict
 from sluicegate.evals.records.columns import FACETS
 from sluicegate.judges.named import NamedJudge
 from sluicegate.runs import Progress, RateLimit, each
@@ -47,6 +47,8 @@ async def to_label(
             counts.without_text += 1
         else:
             ids.append(record.id)
+    if not (ids or counts.already_labelled or counts.without_text):
+        raise InputError(f"no record in {store.place} matches")
     return ids, counts
 
 

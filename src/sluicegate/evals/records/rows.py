@@ -1,28 +1,14 @@
-"""Records as the rows of a file, and rows as exchanges."""
+"""Records as the rows of a file."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-from sluicegate.core import Conversation, Decision, Exchange, InputError, Reply, ToolCall
+from sluicegate.core import Conversation, Decision, Exchange
 from sluicegate.core.findings import SEVERITY, Direction
-from sluicegate.evals.datasets import (
-    PROMPT_COLUMNS,
-    RESPONSE_COLUMNS,
-    Row,
-    read_rows,
-    read_turns,
-    to_conversation,
-)
-from sluicegate.evals.datasets.turns import PROMPT
 from sluicegate.evals.records.columns import label_columns
 from sluicegate.store import Record
-from sluicegate.wire.chat import decode_conversation, encode_conversation
-
-TEXT_COLUMNS = ("messages", "tools", "role", "system", "response_calls", "response_reasoning")
+from sluicegate.wire.chat import encode_conversation
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -97,66 +83,3 @@ def _traffic(record: Record) -> dict[str, Any]:
         row[f"verdict_{verdict.judge}_score"] = verdict.score
         row[f"verdict_{verdict.judge}_flagged"] = verdict.flagged
     return row
-
-
-def exchange_rows(path: Path) -> Iterator[Row]:
-    return read_rows(path, columns=("id", *PROMPT_COLUMNS, *RESPONSE_COLUMNS))
-
-
-def lacks_text(row: Row) -> bool:
-    """Whether this is the export of a record whose text was not kept."""
-    return row.has("record id") and row.flag("has text") is False
-
-
-def text_columns(row: Row) -> list[str]:
-    """The names that `read_exchange` uses in this row."""
-    used = (row.column(*PROMPT), row.column(*RESPONSE_COLUMNS))
-    return [*TEXT_COLUMNS, *filter(None, used)]
-
-
-def read_exchange(row: Row, *, need_reply: bool) -> Exchange:
-    """A row's conversation, tool calls included, and its reply: a column, or the last turn."""
-    conversation = _conversation(row)
-    column = row.column(*RESPONSE_COLUMNS)
-    *earlier, last = conversation.messages
-    if column is None and earlier and last.role == "assistant":
-        shorter = replace(conversation, messages=tuple(earlier))
-        return Exchange(shorter, Reply(last.text, calls=last.calls))
-    text = ""
-    if need_reply or row.get(column or "response") is not None:
-        text = row.text(column or "response", allow_empty=True)
-    try:
-        calls = tuple(
-            ToolCall(str(call["name"]), str(call["arguments"]), str(call.get("id", "")))
-            for call in read_structure(row, "response_calls") or ()
-        )
-    except (TypeError, KeyError):
-        raise row.error("'response_calls' must be a list of {name, arguments} objects") from None
-    return Exchange(conversation, Reply(text, row.optional_text("response_reasoning") or "", calls))
-
-
-def _conversation(row: Row) -> Conversation:
-    messages = read_structure(row, "messages")
-    plain = not isinstance(messages, list) or all(
-        not isinstance(turn, dict)
-        or not (
-            isinstance(turn.get("content"), list) or turn.keys() & {"tool_calls", "tool_call_id"}
-        )
-        for turn in messages
-    )
-    if not messages or (plain and row.get("tools") is None):
-        return to_conversation(read_turns(row))
-    body = {"messages": messages, "tools": read_structure(row, "tools") or []}
-    try:
-        return decode_conversation(body)
-    except InputError as error:
-        raise row.error(str(error)) from None
-
-
-def read_structure(row: Row, column: str) -> Any:
-    """A list, which a table's cell holds as JSON."""
-    value = row.get(column)
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        raise row.error(f"'{column}' is not a JSON list") from None

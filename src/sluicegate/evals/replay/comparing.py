@@ -1,11 +1,8 @@
 """Checks each exchange under the new policy, and compares that with the old."""
 
-import shutil
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from dataclasses import asdict
-from pathlib import Path
 
 from sluicegate.config import Builder, Config
 from sluicegate.core import Exchange
@@ -27,9 +24,9 @@ async def replay(
     new: Config,
     old: Config | None,
     policy: str | None,
-    out: Path | None,
+    journal: Journal,
 ) -> Summary:
-    """Replay `cases`. With `out`, an interrupted run goes on where it stopped.
+    """Replay `cases`. Those that `journal` already has are not checked again.
 
     Without `old`, the baseline is what each case recorded.
     """
@@ -38,30 +35,24 @@ async def replay(
             Policies(config, await stack.enter_async_context(Builder(config)), policy)
             for config in ((new, old) if old else (new,))
         ]
-        folder = out or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        path = folder / ".unfinished-replay" / "lines.jsonl"
-        settings = [new.policies, old.policies if old else None, policy]
-        with Journal(path, settings) as journal, Progress("replaying", count) as progress:
+        progress = stack.enter_context(Progress("replaying", count))
 
-            async def finish(case: Case) -> None:
-                key = journal.distinct(fingerprint(case))
-                line = earlier = journal.get(key)
-                if line is None:
-                    line = dict(await compare(case, *sides))
-                    journal.put(key, line, failed=line["change"] == "error")
-                progress.advance(failed=line["change"] == "error", reused=earlier is not None)
+        async def finish(case: Case) -> None:
+            key = journal.distinct(fingerprint(case))
+            line = earlier = journal.get(key)
+            if line is None:
+                line = dict(await compare(case, *sides))
+                journal.put(key, line, failed=line["change"] == "error")
+            progress.advance(failed=line["change"] == "error", reused=earlier is not None)
 
-            batch = []
-            async for case in cases:
-                batch.append(case)
-                if len(batch) == _BATCH:
-                    await each(batch, finish)
-                    batch = []
-            await each(batch, finish)
-            summary = Summary.of(journal.records())
-        # Weights and word lists change under the same settings, so a finished run is not reused.
-        shutil.rmtree(path.parent)
-    return summary
+        batch = []
+        async for case in cases:
+            batch.append(case)
+            if len(batch) == _BATCH:
+                await each(batch, finish)
+                batch = []
+        await each(batch, finish)
+    return Summary.of(journal.records())
 
 
 async def compare(case: Case, new: Policies, old: Policies | None = None) -> Line:
@@ -132,6 +123,6 @@ def _change(before: Outcome, after: Outcome) -> str:
 
 async def _preview(prompt: str, policies: list[Policy]) -> str:
     for policy in policies:
-        prompt = await policy.showable(prompt)
+        prompt = await policy.censor.text(prompt)
     prompt = " ".join(prompt.split())
     return prompt if len(prompt) <= _PREVIEW_CHARACTERS else f"{prompt[:_PREVIEW_CHARACTERS]}…"

@@ -4,20 +4,17 @@ from dataclasses import replace
 
 from sluicegate.config import Builder, Config
 from sluicegate.core import ConfigError, Decision, Exchange, Failure, LimitError
-from sluicegate.defenses import Guard, Step
-from sluicegate.defenses.scrub import Scrubber
-from sluicegate.defenses.terms import Terms
+from sluicegate.defenses import Guard
+from sluicegate.evals.censoring import Censor
 from sluicegate.evals.replay.traffic import Outcome, has_reply
 
 
 class Policy:
+    """One guard, and what may be shown of the text that it checks."""
+
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
-        self._scrubber = Scrubber(guard)
-        terms = [
-            one.defense for one in guard.input + guard.output if isinstance(one.defense, Terms)
-        ]
-        self._terms = Guard([Step(defense, "redact") for defense in terms])
+        self.censor = Censor(guard)
 
     async def outcome(self, exchange: Exchange) -> Outcome:
         """What the proxy would do, had the model given the same reply."""
@@ -31,14 +28,6 @@ class Policy:
             return Outcome.of(Decision(errors=(Failure("limits", str(error)),)))
         output = Outcome.of(decision)
         return replace(outcome, output=output.output, reasons=outcome.reasons + output.reasons)
-
-    async def showable(self, text: str) -> str:
-        """`text` without PII, secrets or this policy's terms: reports get passed round."""
-        try:
-            checked = await self._terms.check(await self._scrubber.text(text))
-        except LimitError:
-            return ""
-        return "" if checked.blocked else checked.conversation.prompt
 
 
 class Policies:

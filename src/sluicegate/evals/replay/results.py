@@ -52,7 +52,7 @@ class Summary:
             counts[line["change"]] += 1
             limits.update(line["limits"])
             if line["change"] != "unchanged":
-                changes.append({name: value for name, value in line.items() if name != "_run"})
+                changes.append(line)
         return cls(counts, limits, changes)
 
     @property
@@ -65,7 +65,7 @@ class Summary:
         ]
 
     def missed(self, most: Mapping[str, int]) -> list[str]:
-        """The thresholds that were passed. With any threshold, an unchecked exchange is a miss."""
+        """The thresholds that were passed. With any, a failed defense is a miss too."""
         missed = [
             f"{self.counts[change]:,} {_TITLES[change].lower()}, over the limit of {limit:,}"
             for change, limit in most.items()
@@ -107,7 +107,13 @@ def _sections(summary: Summary, rows: int) -> Iterator[Section]:
     for change, title in _TITLES.items():
         lines = [line for line in summary.changes if line["change"] == change]
         cells: list[Sequence[Cell]] = [
-            (line["id"], _side(line["before"]), _side(line["after"]), _why(line), line["preview"])
+            (
+                str(line["id"]),
+                _side(line["before"]),
+                _side(line["after"]),
+                _why(line),
+                line["preview"],
+            )
             for line in lines[:rows]
         ]
         note = f"The first {rows:,} of {len(lines):,}; --json has all." if len(lines) > rows else ""

@@ -7,13 +7,16 @@ from pathlib import Path
 from sluicegate.core import Decision, Exchange, Finding
 from sluicegate.core.findings import SEVERITY
 from sluicegate.evals.datasets import Row
-from sluicegate.evals.records.rows import (
+from sluicegate.evals.exchanges import (
+    RowId,
     exchange_rows,
+    exported_id,
     lacks_text,
     read_exchange,
     read_structure,
-    side_action,
+    row_id,
 )
+from sluicegate.evals.records.rows import side_action
 from sluicegate.store import Filter, Record, Store, walk
 
 ACTIONS = (*SEVERITY[:-1], "replace", "block")
@@ -55,7 +58,7 @@ class Case:
         stored: It has been through the store, so its text may be masked.
     """
 
-    id: str
+    id: RowId
     exchange: Exchange | None
     policy: str = "default"
     recorded: Outcome | None = None
@@ -70,8 +73,8 @@ def has_reply(exchange: Exchange) -> bool:
 async def filed_cases(path: Path) -> AsyncIterator[Case]:
     for row in exchange_rows(path):
         exchange = None if lacks_text(row) else read_exchange(row, need_reply=False)
-        case = Case(row.optional_text("id") or str(row.number), exchange, recorded=_recorded(row))
-        if row.has("record id"):  # one of our exports
+        case = Case(row_id(row), exchange, recorded=_recorded(row))
+        if exported_id(row):
             case = replace(case, policy=row.optional_text("policy") or "default", stored=True)
         yield case
 
@@ -101,7 +104,7 @@ async def stored_cases(store: Store, wanted: Filter, count: int) -> AsyncIterato
 
 def _stored_case(record: Record) -> Case:
     return Case(
-        str(record.fields.get("id", record.id)),
+        record.fields.get("id", record.id),
         record.exchange if record.has_text else None,
         record.policy or "default",
         None if record.dataset else Outcome.of(record.exchange.decision),

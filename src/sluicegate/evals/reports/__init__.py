@@ -18,7 +18,7 @@ from sluicegate.evals.reports.document import (
     Tone,
     Transcript,
 )
-from sluicegate.evals.reports.formatting import Cell, percent, plain
+from sluicegate.evals.reports.formatting import Cell, counted, percent, plain
 from sluicegate.evals.reports.html import to_html
 from sluicegate.evals.reports.markdown import to_markdown
 from sluicegate.evals.reports.terminal import to_text
@@ -41,6 +41,7 @@ __all__ = [
     "Table",
     "Tone",
     "Transcript",
+    "counted",
     "percent",
     "plain",
     "to_html",

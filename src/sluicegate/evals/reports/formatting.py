@@ -29,6 +29,11 @@ def percent(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.1%}"
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 record` or `1,200 records`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def cell_text(cell: Cell) -> str:
     """Show a table's cell."""
     if cell is None:
