@@ -76,10 +76,18 @@ def link_dependencies(folder):
                 (site / top).symlink_to(distribution.locate_file(top))
 
 
+def disk_usage(environment):
+    """What `du` gives, bytecode included. Only a fresh environment has the pip that users have."""
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": environment}))
+    linked = [path.resolve() for path in site.iterdir() if path.is_symlink()]
+    total = run("du", "-skc", environment, *linked).splitlines()[-1]
+    return int(total.split()[0]) * 1024
+
+
 def install(target, folder, *, fresh=False):
     """Install into a new environment, and return its `bin` folder."""
-    venv.create(folder, symlinks=True)
-    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install"]
+    venv.create(folder, symlinks=True, with_pip=fresh)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--compile"]
     if not fresh:
         link_dependencies(folder)
         pip += ["--no-index", "--no-build-isolation"]
@@ -133,15 +141,10 @@ def test_the_wheel_holds_every_file_and_nothing_else(wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == files_on_disk()
 
 
-def test_the_plain_install_is_light(wheel):
-    plain = dependencies(PROJECT["project"]["dependencies"])
-    assert not HEAVY & plain.keys()
-    with zipfile.ZipFile(wheel) as archive:
-        size = sum(entry.file_size for entry in archive.infolist())
-    files = [file.locate() for distribution in plain.values() for file in distribution.files]
-    # As published: whether bytecode is added depends on the installer.
-    published = [file for file in files if file.suffix != ".pyc" and file.exists()]
-    assert size + sum(file.stat().st_size for file in published) < 300_000_000
+def test_the_plain_install_is_light(from_wheel):
+    assert not HEAVY & dependencies(PROJECT["project"]["dependencies"]).keys()
+    assert list(from_wheel.parent.glob("lib/*/site-packages/sluicegate/__pycache__/*.pyc"))
+    assert disk_usage(from_wheel.parent) <= 300_000_000
 
 
 def test_modules_import_without_an_extra(from_wheel):
