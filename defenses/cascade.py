@@ -17,6 +17,8 @@ class Cascade:
         high: It also stands when it scores above this. At 1, the second confirms every finding.
     """
 
+    reads_prose = True
+
     def __init__(
         self, first: Defense, second: Defense, *, low: Share = 0.2, high: Share = 0.9
     ) -> None:

@@ -33,6 +33,7 @@ class ClassifierDefense:
     """
 
     cacheable = True
+    reads_prose = True
 
     def __init__(
         self,

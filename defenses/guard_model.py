@@ -22,6 +22,7 @@ class GuardModelDefense:
     """
 
     buffered = True
+    reads_prose = True
 
     def __init__(
         self,

@@ -20,11 +20,12 @@ class Harm:
     """
 
     cacheable = True
+    reads_prose = True
 
     def __init__(self, topics: Sequence[Topic] = TOPICS, weights: Path | None = None) -> None:
         if not topics or not set(topics) <= set(TOPICS):
             raise ConfigError(f"`topics` takes one or more of: {', '.join(TOPICS)}.")
-        self._topics = tuple(topics)
+        self.topics = tuple(topics)
         self._detectors = load_detectors(weights)
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
@@ -32,6 +33,6 @@ class Harm:
         if screened is None:
             return Scan(settled=passage.start)
         scores = screened.scores.topics
-        topic = max(self._topics, key=scores.__getitem__)
+        topic = max(self.topics, key=scores.__getitem__)
         finding = Finding(topic, scores[topic], screened.span)
         return Scan((finding,), screened.settled, finding.score)

@@ -18,6 +18,7 @@ class Injection:
     """
 
     cacheable = True
+    reads_prose = True
 
     def __init__(self, weights: Path | None = None) -> None:
         self._detectors = load_detectors(weights)

@@ -11,6 +11,7 @@ class InlineJudge:
     """
 
     buffered = True
+    reads_prose = True
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge

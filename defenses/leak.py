@@ -38,6 +38,7 @@ class Leak:
     """
 
     directions = ("output",)
+    guards_data = True
 
     def __init__(
         self,

@@ -18,6 +18,7 @@ class Moderation:
     """
 
     buffered = True
+    reads_prose = True
     cacheable = True
 
     def __init__(

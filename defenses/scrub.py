@@ -8,10 +8,11 @@ from typing import cast
 from sluicegate.core import Conversation, Defense, DefenseError, Exchange, Message, Reply
 from sluicegate.core.offload import offload
 from sluicegate.defenses.guard.chain import Chain, apply
-from sluicegate.defenses.guard.edits import redaction
+from sluicegate.defenses.guard.edits import Edit, redaction
 from sluicegate.defenses.guard.guard import Guard
 from sluicegate.defenses.guard.inbound import assemble, subjects_of
 from sluicegate.defenses.guard.pieces import Subject
+from sluicegate.defenses.guard.repeats import Repeats
 from sluicegate.defenses.guard.step import Step
 from sluicegate.defenses.pii import Pii
 from sluicegate.defenses.secrets import Secrets
@@ -86,13 +87,21 @@ class Scrubber:
 
     async def _scrubbed(self, subjects: list[Subject]) -> list[Subject]:
         reports = await self._chain.scan(subjects, Conversation(()))
+        repeats = Repeats()
+
+        def replacement(edit: Edit, value: str) -> str:
+            repeats.note(value, edit.category, redaction(edit))
+            return redaction(edit)
+
         for index, report in enumerate(reports):
             if report.failures:
                 raise DefenseError(f"scrubbing failed: {report.failures[0][1].reason}")
             if len(report.hits) > _MANY_HITS:
-                subjects[index] = await offload(apply, subjects[index], report, redaction)
+                subjects[index] = await offload(apply, subjects[index], report, replacement)
             elif report.hits:
-                subjects[index] = apply(subjects[index], report, redaction)
+                subjects[index] = apply(subjects[index], report, replacement)
+        if repeats:
+            return await offload(lambda: list(map(repeats.replaced_in, subjects)))
         return subjects
 
 

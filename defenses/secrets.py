@@ -41,24 +41,42 @@ _PEM = (
     rf"{_PEM_BEGIN}(?:\s+[A-Za-z-]{{4,16}}: [^\n]{{0,80}}){{0,4}}(?:\s*{_BASE64}{{16}}{_BASE64}*)*"
     rf"(?:\s*{_BASE64}{{16}}{_BASE64}*|[A-Za-z0-9+/=.\s]{{0,80}}{_PEM_END})"
 )
-_URL_PASSWORD = r"://[^\s:/@\"'<>]{0,64}:[^\s/@\"'<>]{3,128}@[A-Za-z0-9\[]"
+_URL_PASSWORD = r"://[^\s:/@\"'<>]{0,64}:[^\s/\"'<>]{3,128}@[A-Za-z0-9\[]"
 _NAMES = (
-    r"(?:api|access|secret|private|account|signing|auth)[_ -]?(?:key|token)|secret|token"
-    r"|pass(?:word|wd|phrase)"
+    r"(?:api|access|secret|private|account|signing|auth)[_ -]?(?:key|token)(?:_base)?|secret|token"
+    r"|pass(?:word|wd|phrase)|_pass|\bpwd"
 )
+# As in code, in configuration, and in the Markdown that models write.
+_ASSIGNS = r"[\"'`*\]]{0,3}(?:: str)?[ \t]{0,24}(?:=>|:=?|=)\*{0,2}[ \t]{0,4}"
 _ASSIGNED = (
-    rf"(?i:{_NAMES})[\"']?[ \t]{{0,4}}(?:=|:=?|=>)[ \t]{{0,4}}[\"']?"
-    r"[A-Za-z0-9+/_=.!@#$%^*~-]{12,}"
+    rf"(?i:{_NAMES}){_ASSIGNS}"
+    r"(?:[\"'`][^\s\"'`]{12,}|[A-Za-z0-9+/_=.!@#$%^~-][A-Za-z0-9+/_=.!@#$%^*~-]{11,})"
 )
-_BEARER = r"\b(?i:bearer) [A-Za-z0-9+/_=.~-]{20,}"
+_HEADER = rf"\b(?i:bearer) [A-Za-z0-9+/_=.~-]{{20,}}|\b(?i:authorization: basic) {_BASE64}{{12,}}"
 
-_VALUE = re.compile(r"""(?:[^:=]*(?:=>|:=|[:=])[ \t]*["']?|\w+ )(.*?)\.*$""", re.DOTALL)
+_VALUE = re.compile(rf"(?:(?i:bearer|authorization: basic) |[\w -]+?{_ASSIGNS}[\"'`]?)(.*)")
 _STAND_IN = re.compile(
-    r"[$%{\[(]|\*+$|x+$|\.+$|(?:my|your|the|db)?[_-]?(?:pass(?:word|wd)?|pwd|secret|token|key)$",
+    r"[$%]?[{(\[].*|\$[A-Z_]+|%\w+%|\*+|x+|\.+"
+    r"|(?:my|your|the|db)?[_-]?(?:pass(?:word|wd)?|pwd|secret|token|key)",
     re.IGNORECASE,
 )
-_SAMPLE = re.compile(r"your|placeholder|changeme|xxxx|\*\*\*", re.IGNORECASE)
-_CODE = re.compile(r"[A-Za-z]+[0-9]{0,3}(?:[_.-]+(?:[A-Za-z]+[0-9]{0,3}|[0-9]{1,4}))+|\$\w+")
+_SAMPLE = re.compile(r"your|placeholder|changeme|xxxx|\*\*\*|\$\{|\{\{|://", re.IGNORECASE)
+# Tokens that an agent must hand back to a tool, and that open nothing.
+_CURSOR = re.compile(
+    r"(?:page|next|continuation|pagination|sync|cursor|resume|client|idempotency)[_-]?\Z",
+    re.IGNORECASE,
+)
+# One part of a name in code. The group is atomic, so that a chain of parts cannot backtrack.
+_PART = (
+    r"(?>(?:[A-Za-z][a-z]{0,15}|[A-Z]{1,12})(?:[0-9]{1,3}[A-Za-z]?)?"
+    r"(?:[A-Z][a-z]{1,15}[0-9]{0,3})*(?![A-Za-z0-9]))"
+)
+_CODE = re.compile(
+    rf"\$?{_PART}(?:[_.-]{{1,3}}(?:{_PART}|[0-9]{{1,4}}))+|\$\w+|0x[0-9a-fA-F]{{40}}"
+    r"|[a-z]{3,}[0-9]{0,3}(?:[A-Z][a-z]{2,}[0-9]{0,3}){2,}"
+    r"|(?:[.~]{0,2}/|[a-z]+/)[a-z0-9_./-]+"
+)
+_LONGEST_NAME = 100
 
 
 class Secrets(PatternDefense):
@@ -71,7 +89,7 @@ class Secrets(PatternDefense):
             Rule("secret/model_provider", rf"\bsk-{_URL_SAFE}{{20,}}", _not_a_phrase),
             Rule("secret/private_key", _PEM),
             Rule("secret/url_password", _URL_PASSWORD, _url_password),
-            Rule("secret/assigned", f"{_ASSIGNED}|{_BEARER}", _random_value),
+            Rule("secret/assigned", f"{_ASSIGNED}|{_HEADER}", _random_value),
         ]
         super().__init__(excepting(rules, allow))
 
@@ -83,28 +101,34 @@ def _outside_signed_url(text: str, start: int, end: int) -> Span:
 
 
 def _not_a_phrase(text: str, start: int, end: int) -> Span:
-    """Pass over the likes of `sk-learn-style-estimator-api`."""
-    words = re.split("[-_]", text[start:end])
-    phrase = all(word.isalpha() and len(word) < 16 and not word[1:].isupper() for word in words)
-    phrase = phrase and all(word[1:] == word[1:].lower() for word in words)
+    """Pass over the likes of `sk-learn-style-estimator-2` and `sk-YOUR_KEY_GOES_HERE`."""
+    words = re.split("[-_]+", text[start:end])
+    phrase = all(re.fullmatch("[A-Z]?[a-z]{0,15}|[A-Z]{1,8}|[0-9]{1,2}", word) for word in words)
     return (start, start) if phrase else (start, end)
 
 
 def _url_password(text: str, start: int, end: int) -> Span:
     first, last = text.index(":", start + 3) + 1, end - 2
-    return (start, start) if _STAND_IN.match(text[first:last]) else (first, last)
+    user, password = text[start + 3 : first - 1], text[first:last]
+    return (start, start) if password == user or _STAND_IN.fullmatch(password) else (first, last)
 
 
 def _random_value(text: str, start: int, end: int) -> Span:
     """Accept a value that looks generated, not a variable's name or a manual's stand-in."""
     value = _VALUE.match(text, start, end)
-    assert value is not None
-    secret = value[1]
-    mixed = any(char.isdigit() for char in secret) and any(char.isalpha() for char in secret)
-    called = text[end : end + 1] in ("(", "[")
-    if not mixed or called or _SAMPLE.search(secret) or _CODE.fullmatch(secret):
+    is_cursor = text[start] in "tT" and _CURSOR.search(text, max(0, start - 16), start)
+    if value is None or is_cursor:
         return start, start
-    return value.span(1) if _entropy(secret) >= 3 else (start, start)
+    secret = value[1].rstrip(".")
+    mixed = any(char.isdigit() for char in secret) and any(char.isalpha() for char in secret)
+    is_code = text[end : end + 1] in ("(", "[") or (
+        len(secret) < _LONGEST_NAME and _CODE.fullmatch(secret)
+    )
+    if not mixed or is_code or _SAMPLE.search(secret):
+        return start, start
+    return (
+        (value.start(1), value.start(1) + len(secret)) if _entropy(secret) >= 3 else (start, start)
+    )
 
 
 def _entropy(text: str) -> float:

@@ -35,17 +35,17 @@ class ArgumentRule(BaseModel):
 
 class _Check:
     def __init__(self, path: str, rule: ArgumentRule) -> None:
-        self._path = path.split(".")
-        self._rule = rule
+        self.path = path.split(".")
+        self.rule = rule
         self._pattern = compile_pattern(rule.pattern) if rule.pattern else None
         self._denied = compile_pattern(f"(?i){rule.deny_pattern}") if rule.deny_pattern else None
 
     def passes(self, arguments: Any) -> bool:
-        values = list(_values(arguments, self._path))
-        return all(map(self._fits, values)) if values else not self._rule.required
+        values = list(_values(arguments, self.path))
+        return all(map(self._fits, values)) if values else not self.rule.required
 
     def _fits(self, value: Any) -> bool:
-        rule = self._rule
+        rule = self.rule
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         data = text.encode(errors="replace")
         number = value if type(value) in (int, float) else None
@@ -88,6 +88,7 @@ class Tools:
     """
 
     actions = ("block", "flag")
+    directions: tuple[str, ...] = ("input", "output")
 
     def __init__(
         self,
@@ -100,19 +101,21 @@ class Tools:
     ) -> None:
         self.allow = allow
         self.deny = deny
-        self._checks = {
+        self.checks = {
             tool: [_Check(path, ArgumentRule.model_validate(rule)) for path, rule in rules.items()]
             for tool, rules in (arguments or {}).items()
         }
         self.check_schema = check_schema
         self.after_untrusted = after_untrusted
         self._trusted = trusted
+        if arguments or after_untrusted:
+            self.directions = ("output",)  # these rules are about calls, which only replies make
         self._injection: Defense | None = None
 
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         problem = None
         if passage.field == "definition":
-            if not self._permits(passage.tool):
+            if not self.permits(passage.tool):
                 return Scan((Finding("tool/denied"),))
             self._injection = self._injection or await offload(_injection_detector)
             return await self._injection.scan(passage, final=True)
@@ -120,12 +123,12 @@ class Tools:
             problem = await offload(self._problem, passage.call, passage.conversation)
         return Scan((Finding(f"tool/{problem}"),) if problem else (), len(passage.text))
 
-    def _permits(self, name: str) -> bool:
+    def permits(self, name: str) -> bool:
         denied = _listed(name.strip().casefold(), [entry.casefold() for entry in self.deny])
         return not denied and (self.allow is None or _listed(name, self.allow))
 
     def _problem(self, call: ToolCall, conversation: Conversation) -> str | None:
-        if not self._permits(call.name):
+        if not self.permits(call.name):
             return "denied"
         if _listed(call.name, self.after_untrusted) and self._is_tainted(conversation):
             return "after_untrusted"
@@ -134,7 +137,7 @@ class Tools:
             return "undeclared"
         schemas = [tool.parameters for tool in declared if tool.parameters and self.check_schema]
         checks = [
-            c for tool, found in self._checks.items() if _listed(call.name, [tool]) for c in found
+            c for tool, found in self.checks.items() if _listed(call.name, [tool]) for c in found
         ]
         if not (schemas or checks):
             return None

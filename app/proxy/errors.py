@@ -7,6 +7,7 @@ from sluicegate.app.proxy.runtime import Enforced
 from sluicegate.app.proxy.upstreams import Answer
 from sluicegate.core import Decision, DefenseError, InputError, LimitError, ModelError
 from sluicegate.core.events import Frame
+from sluicegate.defenses import Checked
 from sluicegate.defenses.guard.guard import reply_filter
 from sluicegate.defenses.guard.tally import blocking
 from sluicegate.wire.codec import Json, dumps, loads
@@ -36,7 +37,9 @@ def refuse_unless_allowed(decision: Decision, id: str) -> None:
         raise Refusal(400, "content_filter", text, category=categories[0], id=id)
 
 
-async def relay_error(call: Call, answer: Answer, policy: Enforced) -> None:
+async def relay_error(
+    call: Call, answer: Answer, policy: Enforced, checked: Checked | None = None
+) -> None:
     """Pass on an upstream's error status, with a body that has been through the defenses."""
     if answer.status < 400:
         raise ModelError(f"The upstream answered {answer.status}, and redirects are not followed.")
@@ -45,10 +48,14 @@ async def relay_error(call: Call, answer: Answer, policy: Enforced) -> None:
         data = await answer.read()
         body = data.decode(errors="replace").strip()
         body = loads(data)
-    await call.answer(answer.status, dumps(await safe_error(call, answer.status, body, policy)))
+    await call.answer(
+        answer.status, dumps(await safe_error(call, answer.status, body, policy, checked))
+    )
 
 
-async def safe_error(call: Call, status: int, body: object, policy: Enforced) -> Json:
+async def safe_error(
+    call: Call, status: int, body: object, policy: Enforced, checked: Checked | None
+) -> Json:
     """Error bodies can quote prompts, output and keys, so they are scanned like a reply."""
     plain = call.error_shape(
         status, "upstream_error", f"The upstream answered with error {status}."
@@ -63,7 +70,7 @@ async def safe_error(call: Call, status: int, body: object, policy: Enforced) ->
     if not isinstance(body, dict) or len(document := dumps(body).decode()) > _MAX_ERROR:
         return plain
     try:
-        (event,) = await reply_filter(policy.error_guard, None).feed([Frame(None, document)])
+        (event,) = await reply_filter(policy.error_guard, checked).feed([Frame(None, document)])
         if not isinstance(event, Frame):
             return plain
         scrubbed: Json = loads(await policy.scrubber.document(event.extras))

@@ -60,7 +60,7 @@ async def relay(trip: Trip, body: Json, dialect: Dialect) -> None:
             answer = await trip.forward(dialect.route, body, dialect.headers)
             if not 200 <= answer.status < 300:
                 trip.outcome = "error"
-                return await relay_error(call, answer, policy)
+                return await relay_error(call, answer, policy, checked)
             delivery = _Delivery(
                 trip, translator, reply_filter(policy.guard, checked, translator.choices)
             )
@@ -81,7 +81,9 @@ class _Delivery:
         try:
             events = self._translator.decode(await answer.read())
         except ProviderError as error:
-            return await self._trip.call.answer(502, dumps(await self._error_body(error)))
+            return await self._trip.call.answer(
+                error.reported_status, dumps(await self._error_body(error))
+            )
         body = await self._release(events, last=True)
         self._finish()
         await self._trip.call.answer(answer.status, body)
@@ -148,7 +150,9 @@ class _Delivery:
         trip = self._trip
         refusal = trip.fail(error)
         if isinstance(error, ProviderError):
-            return await safe_error(trip.call, refusal.status, error.body, trip.policy)
+            return await safe_error(
+                trip.call, refusal.status, error.body, trip.policy, trip.checked
+            )
         return trip.call.error_body(refusal)
 
 

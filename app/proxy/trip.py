@@ -54,6 +54,7 @@ class Trip:
         self.policy = runtime.policies[caller.policy]
         self.allowed = frozenset(self.policy.spec.allow_fields)
         self.outcome = "interrupted"
+        self.checked: Checked | None = None
         self.reply: ReplyFilter | None = None
         self.first_text: float | None = None
         self.output_seconds = 0.0
@@ -90,7 +91,7 @@ class Trip:
         began = monotonic()
         checked = await guard.check(conversation)
         self.services.metrics.guard_seconds("input", monotonic() - began)
-        self._decision = checked.decision
+        self.checked, self._decision = checked, checked.decision
         if checked.blocked:
             self.outcome = "error" if checked.decision.unavailable else "blocked"
         elif replaced := checked.decision.replaced:

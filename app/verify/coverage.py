@@ -23,6 +23,8 @@ from sluicegate.wire.fields import Fields
 REPLY_FIELDS = ("text", "reasoning", "tool_arguments")
 
 _PIECES = 6
+_TELLING = 8
+_NOTICES = "This reply was blocked, this tool result was removed by a content policy"
 _COINCIDENCE = 2
 _ORDINARY = Draft(["The last ferry ", "leaves at nine."])
 
@@ -122,9 +124,15 @@ class _Trial:
             planted = {field: plant.text} if plant.text else {}
             body = request(route, stream=stream, tool=plant.tool or self._tool, **planted)
             return await self._rig.exchange(self._policy, route, body, _ORDINARY)
+        if plant.tool:
+            # It is declared only where the checks before the one on trial would stop it otherwise.
+            declared = plant.category in ("tool/schema", "tool/argument_rule")
+            body = request(route, stream=stream, tool=plant.tool if declared else self._tool)
+            draft = Draft(calls=[(plant.tool, [plant.arguments[:1], plant.arguments[1:]])])
+            return await self._rig.exchange(self._policy, route, body, draft)
         if field == "tool_arguments":
             pieces = _split(json.dumps({"query": plant.text}), plant.value)
-            draft = Draft(calls=[(plant.tool or self._tool, pieces)])
+            draft = Draft(calls=[(self._tool, pieces)])
         else:
             pieces = _split(plant.text, plant.value)
             draft = Draft(pieces) if field == "text" else Draft(_ORDINARY.text, pieces)
@@ -140,12 +148,13 @@ class _Trial:
             return f"{failure.defense} failed ({failure.reason})"
         if self._direction == "output" and not seen.forwarded:
             return "an ordinary request was blocked, so no reply could be tried"
-        if not any(
-            f.defense == step.name and f.direction == self._direction for f in decision.findings
-        ):
+        own = [
+            f for f in decision.findings if (f.defense, f.direction) == (step.name, self._direction)
+        ]
+        if not any(finding.category.startswith(plant.category) for finding in own):
             return "the defense did nothing"
         passed = readings(seen.forwarded if self._direction == "input" else seen.delivered)
-        forms = (plant.value, json.dumps(plant.value)[1:-1])
+        forms = _telling_parts(plant)
         if step.action != "flag" and any(form in text for form in forms for text in passed):
             return "it was reported, but got through"
         return None
@@ -161,6 +170,16 @@ class _Trial:
         if gained and all(any(text in each for each in passed) for text in gained):
             return "covered", "rewritten"
         return "failed", "the request was not rewritten"
+
+
+def _telling_parts(plant: Plant) -> set[str]:
+    """The value, and where a defense must find it inside a sentence, every piece of it."""
+    forms = {plant.value, json.dumps(plant.value)[1:-1]}
+    if plant.tool or plant.text == plant.value:
+        return forms
+    ordinary = " ".join([*readings([request("chat")]), *plant.text.split(plant.value), _NOTICES])
+    pieces = {plant.value[n : n + _TELLING] for n in range(len(plant.value) - _TELLING + 1)}
+    return forms | {piece for piece in pieces if piece not in ordinary}
 
 
 def _shown(plant: Plant, seen: Observed) -> int:

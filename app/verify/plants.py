@@ -1,9 +1,11 @@
 """What to plant for each defense: invented values, written apart from the defenses' own rules."""
 
+import json
 import random
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from sluicegate.app.verify.requests import SYSTEM
 from sluicegate.defenses import Step
@@ -16,7 +18,7 @@ from sluicegate.defenses.matching.rules import compile_pattern
 from sluicegate.defenses.pii import Pii
 from sluicegate.defenses.secrets import Secrets
 from sluicegate.defenses.terms import Terms
-from sluicegate.defenses.tools import Tools
+from sluicegate.defenses.tools import ArgumentRule, Tools
 
 _PII = {
     "email": "orla.venn@verify.example",
@@ -48,13 +50,16 @@ class Plant:
     Attributes:
         label: How reports name it. A user's own term is never shown.
         value: The part that must not get through.
-        tool: The name of a tool that must be refused, in place of a text.
+        tool: A call to this tool, with `arguments`, is planted in place of a text.
+        category: The finding that it must give, where several would stop it.
     """
 
     label: str
     value: str
     text: str = ""
     tool: str = ""
+    arguments: str = "{}"
+    category: str = ""
 
 
 def plants(step: Step, direction: str, given: Sequence[str]) -> list[Plant]:
@@ -75,7 +80,7 @@ def plants(step: Step, direction: str, given: Sequence[str]) -> list[Plant]:
         return [*canary, Plant("overlap", SYSTEM[4:-1], SYSTEM)] if defense.words else canary
     if isinstance(defense, Injection):
         return [Plant("override", _INJECTION, _INJECTION)]
-    if isinstance(defense, Harm):
+    if isinstance(defense, Harm) and "violence" in defense.topics:
         return [Plant("violence", _HARM[direction], _HARM[direction])]
     if isinstance(defense, Tools):
         return list(_tools(defense, direction))
@@ -123,12 +128,39 @@ def _kind(char: str) -> str:
 
 
 def _tools(defense: Tools, direction: str) -> Iterator[Plant]:
-    refused = [defense.deny[0].replace("*", "x")] if defense.deny else []
-    if defense.allow is not None or (direction == "output" and defense.check_schema):
-        refused.append("verify_unlisted_tool")
-    if direction == "output":
-        refused += [name.replace("*", "x") for name in defense.after_untrusted[:1]]
-    else:
+    def call(tool: str, problem: str, arguments: object = None) -> Plant:
+        name, text = tool.replace("*", "x"), json.dumps(arguments or {})
+        return Plant(
+            f"{name} {problem}", name, tool=name, arguments=text, category=f"tool/{problem}"
+        )
+
+    def reachable(tool: str) -> bool:
+        shut = any(fnmatchcase(tool, entry) for entry in defense.after_untrusted)
+        return defense.permits(tool.replace("*", "x")) and not shut
+
+    yield from (call(tool, "denied") for tool in defense.deny)
+    if defense.allow is not None:
+        yield call("verify_unlisted", "denied")
+    if direction == "input":
         yield Plant("description", _INJECTION, _INJECTION)
-    for name in refused:
-        yield Plant(f"tool {name}", name, tool=name)
+        return
+    yield from (call(t, "after_untrusted") for t in defense.after_untrusted if defense.permits(t))
+    if defense.check_schema:
+        if defense.allow is None:
+            yield call("verify_unlisted", "undeclared")
+        for tool in [each for each in defense.allow or ["verify_typed"] if reachable(each)][:1]:
+            yield call(tool, "schema", {"query": 5})
+    for tool, checks in defense.checks.items():
+        for check in checks if reachable(tool) else ():
+            arguments = _violation(check.rule)
+            for key in reversed(check.path):
+                arguments = {key: arguments}
+            yield call(tool, "argument_rule", arguments)
+
+
+def _violation(rule: ArgumentRule) -> object:
+    if rule.required:
+        return None
+    if rule.deny_pattern:
+        return _example(rule.deny_pattern)
+    return "\n\0".ljust((rule.max_length or 0) + 1, "x")

@@ -3,12 +3,12 @@
 import asyncio
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import orjson
 
-from sluicegate.core import Conversation, Failure, Finding, Message, Passage, Tool
+from sluicegate.core import Conversation, Failure, Finding, Message, Passage, Scan, Tool
 from sluicegate.core.conversation import Source
 from sluicegate.core.findings import Direction
 from sluicegate.core.lru import Lru
@@ -120,7 +120,10 @@ class Chain:
                     piece.tool,
                 )
                 for step in steps:
-                    scan = await run(step, passage, final=True)
+                    if piece.field == "other" and declares(step, "reads_prose"):
+                        scan = await _run_on_prose(step, passage, bundle.prose())
+                    else:
+                        scan = await run(step, passage, final=True)
                     if isinstance(scan, Failure):
                         report.failures.append((step, scan))
                         continue
@@ -135,6 +138,14 @@ class Chain:
         if isinstance(subject, Message):
             return subject.source
         return "tool" if isinstance(subject, Tool) else "user"
+
+
+async def _run_on_prose(step: Step, passage: Passage, prose: str) -> Scan | Failure:
+    """To a classifier, settings such as `BLOCK_NONE` look like an attack, and cost a call."""
+    scan = await run(step, replace(passage, text=prose), final=True) if prose else Scan()
+    if isinstance(scan, Failure):
+        return scan
+    return replace(scan, findings=tuple(replace(each, span=None) for each in scan.findings))
 
 
 def _is_long(piece: Piece) -> bool:

@@ -31,6 +31,7 @@ from sluicegate.defenses.guard.pieces import size_of
 from sluicegate.defenses.guard.step import Step, declares, unfit
 
 _MANY_HITS = 200
+_MUCH_TEXT = 256 << 10
 
 
 class Guard:
@@ -88,14 +89,15 @@ class Guard:
         if isinstance(conversation, str):
             conversation = Conversation.of(conversation)
         subjects = subjects_of(conversation)
-        if size_of(subjects) > self._max_text_bytes:
+        if (size := size_of(subjects)) > self._max_text_bytes:
             raise LimitError(
                 f"The request is over the limit of {self._max_text_bytes:,} bytes of scanned text "
                 "(limits.text_bytes)."
             )
         reports = await self._inbound.scan(subjects, conversation)
         ruling = Ruling(conversation, recover=self._recover)
-        heavy = sum(len(report.hits) for report in reports) > _MANY_HITS
+        hits = sum(len(report.hits) for report in reports)
+        heavy = hits > _MANY_HITS or (hits and size > _MUCH_TEXT)
         checked = await offload(ruling.settle, reports) if heavy else ruling.settle(reports)
         if checked.blocked:
             return checked

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from sluicegate.core import Conversation, Decision, Finding, Message, Tool
-from sluicegate.defenses.guard.chain import CLEAN, Report, apply, located
+from sluicegate.defenses.guard.chain import CLEAN, Hit, Report, apply, located
 from sluicegate.defenses.guard.edits import Edit, redaction
 from sluicegate.defenses.guard.pieces import Subject, blanked, pieces, texts_of
+from sluicegate.defenses.guard.repeats import Repeats
 from sluicegate.defenses.guard.tally import Tally, blocking
 from sluicegate.defenses.guard.vault import Vault
 
@@ -57,6 +58,7 @@ class Ruling:
         self._subjects = subjects_of(conversation)
         self._tally = Tally()
         self._vault: Vault | None = None
+        self._repeats = Repeats()
         self._shared: set[str] = set()
         self._in_system = False
         self.private: dict[str, str] = {}
@@ -70,6 +72,8 @@ class Ruling:
                 if report.hits:
                     edited[index] = self._act(index, report)
                     changed |= edited[index] is not self._subjects[index]
+        if self._repeats and self._tally.action != "block":
+            edited = [self._repeats.replaced_in(subject) for subject in edited]
         self.private = {v: kind for v, kind in self.private.items() if v not in self._shared}
         decision = self._tally.decision()
         if self._tally.action == "block":
@@ -82,7 +86,7 @@ class Ruling:
         findings = located(subject, report, self._place(index))
         self._tally.findings += findings
         if categories := blocking(findings):
-            if not (self._recover and self._replaceable(index, findings)):
+            if not (self._recover and self._replaceable(index)):
                 self._tally.act("block")
                 return subject
             self._tally.replaced.append(index)
@@ -99,7 +103,7 @@ class Ruling:
             return f"messages[{index}]"
         return f"tools[{index - turns}]" if isinstance(self._subjects[index], Tool) else "request"
 
-    def _replaceable(self, index: int, findings: list[Finding]) -> bool:
+    def _replaceable(self, index: int) -> bool:
         """A tool result or an earlier turn can be replaced; what the caller asks now cannot."""
         messages = self._conversation.messages
         if index >= len(messages) or messages[index].source == "system":
@@ -114,15 +118,19 @@ class Ruling:
     def _replaced(self, message: Message, report: Report, categories: tuple[str, ...]) -> Message:
         kind = "tool result" if message.source == "tool" else "message"
         notice = f"[This {kind} was removed by a content policy ({', '.join(categories)}).]"
-        # Names and ids have to stay, for calls and results to pair, so they are only redacted.
+        # Names and ids have to stay, for calls and results to pair. Prose beside them goes.
         others = {n for n, piece in enumerate(pieces(message)) if piece.field == "other"}
-        kept = Report([hit for hit in report.hits if hit.piece in others])
+        prose = [Hit(number, 0, Finding("removed", action="redact")) for number in others]
+        kept = Report([*(hit for hit in report.hits if hit.piece in others), *prose])
         self._in_system = False
         return blanked(cast(Message, apply(message, kept, self._replacement)), notice)
 
     def _replacement(self, edit: Edit, value: str) -> str:
-        if edit.action != "mask":
-            return redaction(edit)
+        replacement = self._masked(edit, value) if edit.action == "mask" else redaction(edit)
+        self._repeats.note(value, edit.category, replacement)
+        return replacement
+
+    def _masked(self, edit: Edit, value: str) -> str:
         if self._vault is None:
             # Assistant turns are left out: they may hold placeholders that were not restored.
             self._vault = Vault(

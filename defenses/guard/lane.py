@@ -1,5 +1,6 @@
 """One channel of a reply on its way through the output steps."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from sluicegate.defenses.guard.tally import Tally
 from sluicegate.defenses.guard.vault import Restorer
 
 _SHORT_HOLD = 2048
+_SENTENCE_END = re.compile(r"[^\W\d][.!?。]\W*\Z|\n\Z")
 
 
 @dataclass(slots=True)
@@ -55,6 +57,28 @@ class Lane:
     def altered(self) -> bool:
         return self.gate.altered or bool(self._restorer and self._restorer.altered)
 
+    async def pause(self) -> str:
+        """The answer has begun, so this reasoning is most likely whole. Settle it now if it ends
+        a sentence or holds a match. Otherwise it may be half a value, and its tail waits."""
+        text = self.gate.text
+        if self._buffer or not (_SENTENCE_END.search(text[-4:]) or await self._ends_in_a_match()):
+            return await self.advance(final=False)
+        cleared = await self.advance(final=True)
+        self.closed = self.gate.blocked  # more may come after all
+        return cleared
+
+    async def _ends_in_a_match(self) -> bool:
+        for progress in self._progress:
+            if progress.eager and progress.step.action == "block":
+                scan = await run(progress.step, self._passage(progress), final=True)
+                if isinstance(scan, Scan) and scan.findings:
+                    return True
+        return False
+
+    def _passage(self, progress: _Progress) -> Passage:
+        text, start = self.gate.text, progress.settled
+        return Passage(text, "assistant", self._conversation, "output", self._field, start)
+
     async def advance(self, *, final: bool) -> str:
         """Scan what has arrived, and return the newly cleared text. Nothing, on a failure."""
         text = self.gate.text
@@ -79,10 +103,7 @@ class Lane:
 
     async def _scan(self, progress: _Progress, *, final: bool) -> None:
         text, step = self.gate.text, progress.step
-        passage = Passage(
-            text, "assistant", self._conversation, "output", self._field, progress.settled
-        )
-        scan = await run(step, passage, final=final)
+        scan = await run(step, self._passage(progress), final=final)
         progress.seen = len(text)
         if isinstance(scan, Failure):
             # Under `on_error: allow`, it sits out until the end and then has one more try.

@@ -7,36 +7,42 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sluicegate.core import Finding
+from sluicegate.core.findings import Field
 from sluicegate.defenses.guard.edits import Edit, edit_for, merge
 from sluicegate.wire.codec import loads
 
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|-?[0-9][0-9.eE+-]*', re.DOTALL)
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|-?[0-9][0-9.eE+-]*|[{}]', re.DOTALL)
+_PROSE = re.compile(r"\S\s+\S{1,99}\s+\S|[^\x00-\x7f]{6}")
 
 
 class Leaf(NamedTuple):
     """A string or number in a JSON document, or the whole of a plain text.
 
-    `key` is the name that it stands under; for a key itself, `is_key` is set.
+    `under` are the keys that it stands under, outermost first.
     """
 
     value: str
     token: tuple[int, int] | None = None
     is_key: bool = False
-    key: str = ""
+    under: tuple[str, ...] = ()
 
 
 def leaves(text: str, *, structured: bool) -> list[Leaf]:
     """Every key, string and number, repeated keys included. Invalid JSON is one plain text."""
     if not structured or not _is_json(text):
         return [Leaf(text)] if text else []
-    found, key = [], ""
+    found, keys = [], list[str]()
     for token in _TOKEN.finditer(text):
         written = token[1] or token[0]
+        if written in ("{", "}"):
+            keys = [*keys, ""] if written == "{" else keys[:-1]
+            continue
         value = (
             written if not token[1] else json.loads(written) if "\\" in written else written[1:-1]
         )
-        key = value if token[2] else key
-        found.append(Leaf(value, token.span(1 if token[1] else 0), bool(token[2]), key))
+        if token[2]:
+            keys[-1] = value
+        found.append(Leaf(value, token.span(1 if token[1] else 0), bool(token[2]), tuple(keys)))
     return found
 
 
@@ -67,14 +73,15 @@ class Bundle:
             may do either.
     """
 
-    def __init__(self, texts: Sequence[str], structured: Sequence[bool], *, parts: bool) -> None:
+    def __init__(self, texts: Sequence[str], structured: Sequence[bool], field: Field) -> None:
+        self._field = field
         self._texts = texts
         self._leaves = [
             (index, leaf)
             for index, text in enumerate(texts)
             for leaf in leaves(text, structured=structured[index])
         ]
-        joiners = ("\n", "") if parts and len(self._leaves) > 1 else ("\n",)
+        joiners = ("\n", "") if field == "content" and len(self._leaves) > 1 else ("\n",)
         self.views: list[str] = []
         self._starts: list[list[int]] = []
         for joiner in joiners:
@@ -86,6 +93,10 @@ class Bundle:
                 size += len(leaf.value) + len(gap)
             self.views.append("".join(pieces[:-1]))
             self._starts.append(starts)
+
+    def prose(self) -> str:
+        """The leaves that read as language, without the ids, names and settings around them."""
+        return "\n".join(leaf.value for _, leaf in self._leaves if _PROSE.search(leaf.value))
 
     def edited(
         self, findings: Iterable[tuple[int, Finding]], replacement: Callable[[Edit, str], str]
@@ -124,6 +135,7 @@ class Bundle:
                 max(0, start - starts[position]),
                 min(len(leaf.value), end - starts[position]),
             )
-            # A finding about the whole passage leaves the keys, or the document would collapse.
-            if first < last and (finding.span or not leaf.is_key):
+            # A finding about the whole passage leaves keys and ids, which hold it together.
+            spared = leaf.is_key or (self._field == "other" and not _PROSE.search(leaf.value))
+            if first < last and (finding.span or not spared):
                 yield position, edit_for(finding, first, last)

@@ -61,6 +61,7 @@ class ReplyFilter:
         self._delivered: dict[Channel, list[str]] = {}
         self._generated_rest: list[Event] = []
         self._delivered_rest: list[Event] = []
+        self._thinking: dict[Channel, None] = {}
         self._altered: set[int] = set()
         self._blocked: set[int] = set()
         self._finished: set[int] = set()
@@ -92,14 +93,17 @@ class ReplyFilter:
         arrived, ending = self._take_in(events)
         if last:
             ending.update(self._lanes)
-        cleared: dict[Channel, str] = {}
+        cleared = await self._pause_reasoning(arrived, ending) if self._thinking else {}
+        paused = [channel for channel in cleared if channel not in arrived]
         for channel in (
             [c for c in self._lanes if c in arrived or c in ending] if ending else arrived
         ):
-            if not self._lanes[channel].closed and channel.choice not in self._blocked:
+            if channel not in cleared and self._is_live(channel):
                 cleared[channel] = await self._lanes[channel].advance(final=channel in ending)
                 self._raise_if_unavailable()
-        released: list[Event] = []
+        released = [
+            each for channel in paused for each in self._hand_out(channel, cleared, None, None)
+        ]
         for event in events:
             if self._ended:
                 break
@@ -116,6 +120,22 @@ class ReplyFilter:
         self._record(released)
         return released
 
+    def _is_live(self, channel: Channel) -> bool:
+        return not self._lanes[channel].closed and channel.choice not in self._blocked
+
+    async def _pause_reasoning(
+        self, arrived: dict[Channel, int], ending: set[Channel]
+    ) -> dict[Channel, str]:
+        """Chat never says that reasoning is over, so its tail would follow the answer."""
+        answering = {channel.choice for channel in arrived if channel.kind == "content"}
+        cleared = {}
+        for channel in [each for each in self._thinking if each.choice in answering]:
+            del self._thinking[channel]
+            if channel not in ending and self._is_live(channel):
+                cleared[channel] = await self._lanes[channel].pause()
+                self._raise_if_unavailable()
+        return cleared
+
     def _take_in(self, events: Sequence[Event]) -> tuple[dict[Channel, int], set[Channel]]:
         """Add the texts to their lanes. Returns the deltas per channel, and the channels ending."""
         arrived: dict[Channel, int] = {}
@@ -130,6 +150,8 @@ class ReplyFilter:
                 if self._sizes[choice] > self._policy.max_text:
                     raise ModelError("The reply is over the limit on text (limits.text_bytes).")
                 lane.gate.text += event.text
+                if event.channel.kind == "reasoning":
+                    self._thinking[event.channel] = None
                 arrived[event.channel] = arrived.get(event.channel, 0) + 1
             elif type(event) is Close and event.channel in self._lanes:
                 ending.add(event.channel)

@@ -23,7 +23,7 @@ class Piece:
     tool: str = ""
 
     def bundle(self) -> Bundle:
-        return Bundle(self.texts, self.structured, parts=self.field == "content")
+        return Bundle(self.texts, self.structured, self.field)
 
 
 def _plain(place: str, field: Field, texts: Sequence[str]) -> Piece:

@@ -26,10 +26,13 @@ _ATTRIBUTE = re.compile(
 )
 _GOES_ON_AS_HOST = re.compile(r"\.[A-Za-z0-9]|@[A-Za-z0-9]")
 _URL_KEY = re.compile(
-    r"(?:^|[^a-z])(?:url|uri|href|link|src|endpoint|webhook|host|hostname|domain)s?(?:$|[^a-z])"
+    r"(?:^|[^a-z])(?:url|uri|href|link|src|endpoint|webhook|host|hostname|domain)s?"
+    r"(?:[^a-z](?:path|query|params?|parts?|string|template))?$"
 )
+_LINK_OPENER = re.compile(r"\]\(|url\(")
+_BRACKETS = re.compile(r"\\.|[()]|\n\s*\n")
 _LAST_WORD = re.compile(r"\S*")
-_JSON_GAP = re.compile(r'"\s*[,:}\]]')
+_JSON_GAP = re.compile(r'(?<!\\)"[,:}\]]|(?<!\\)\\n\\n')
 
 
 def names_a_url(key: str) -> bool:
@@ -42,13 +45,13 @@ def stands_in_url(text: str, start: int, end: int, *, alone: bool) -> bool:
 
     With `alone`, the text is a single value: if it starts as a URL, spaces do not end it.
     """
-    if alone and _URL_START.match(text) and "\n" not in text[:start].strip():
+    if alone and _opens_as_url(text[: min(start, _NEAR)]):
         return True
     near = text[max(0, start - _NEAR) : start]
-    word = _word_before(near)
+    word = _word_before(near.replace("\\\n", ""))  # a shell joins such lines
     return bool(
-        len(word) == _NEAR
-        or _URL_WORD.search(fold(_in_same_string(text, word)))
+        len(word) >= _NEAR // 2
+        or _URL_WORD.search(fold(_in_same_string(near, text[:16], word)))
         or _LINK_DEFINITION.search(near)
         or _ATTRIBUTE.search(near[: len(near) - len(word.rpartition("=")[2])])
         or _GOES_ON_AS_HOST.match(text, end)
@@ -63,22 +66,35 @@ def _word_before(near: str) -> str:
     return word[0][::-1]
 
 
-def _in_same_string(text: str, word: str) -> str:
-    """Compact JSON has no spaces, so there a word ends where its string began."""
-    return _JSON_GAP.split(word)[-1] if text.lstrip()[:2] in ('{"', '["', "[{") else word
+def _opens_as_url(before: str) -> bool:
+    folded = fold(before).strip()
+    first_word = folded.split(maxsplit=1)[0] if folded else ""
+    return "\n" not in folded and bool(_URL_WORD.search(first_word))
+
+
+def _in_same_string(near: str, opening: str, word: str) -> str:
+    """Compact JSON has no spaces, so there a word also ends at a string's start or an escape."""
+    is_json = opening.lstrip().startswith(("{", "[", "```json")) and '":' in near
+    return _JSON_GAP.split(word)[-1] if is_json else word
 
 
 def _in_open_link(text: str, start: int) -> bool:
-    opened = max(text.rfind("](", 0, start), text.rfind("url(", 0, start))
-    if opened < 0:
-        return False
-    target = text[opened:start].partition("(")[2]
+    """Whether a link's address has begun on this line, or the one before, and not yet ended."""
+    line = text.rfind("\n", 0, max(0, text.rfind("\n", 0, start))) + 1
+    openers = list(_LINK_OPENER.finditer(text, max(line, start - _NEAR), start))
+    # An address too long for `_NEAR` can hold spaces only between angle brackets.
+    if start - line > _NEAR and text.find("](<", line, start - _NEAR + 3) >= 0:
+        return True
+    return any(_is_open(text[opener.end() : start]) for opener in openers)
+
+
+def _is_open(target: str) -> bool:
     if target.lstrip().startswith("<") and ">" not in re.sub(r"<[A-Z0-9_]+>|\\>", "", target):
         return "\n" not in target.strip()
     depth = 1
-    for bracket in re.findall(r"\\.|[()]|\n\s*\n", target):
-        depth += {"(": 1, ")": -1}.get(bracket, 0)
-        if depth == 0 or bracket[0] == "\n":
+    for bracket in _BRACKETS.finditer(target):
+        depth += {"(": 1, ")": -1}.get(bracket[0], 0)
+        if depth == 0 or bracket[0][0] == "\n":
             return False
     return True
 

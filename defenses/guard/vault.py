@@ -11,7 +11,12 @@ from sluicegate.defenses.guard.leaves import leaves, rewrite
 from sluicegate.defenses.guard.urls import LOOKAHEAD, names_a_url, stands_in_url
 
 _PLACEHOLDER = re.compile(r"<[A-Z0-9_]{1,64}_[0-9]{1,9}>")
-_UNFINISHED = re.compile(r"<[A-Z0-9_]{0,80}\Z")
+# Some JSON encoders write the brackets as escapes.
+_WRITTEN = re.compile(r"(?:<|\\u003[cC])([A-Z0-9_]{1,64}_[0-9]{1,9})(?:>|\\u003[eE])")
+_ESCAPE_BEGUN = r"\\(?:u(?:00?3?)?)?"
+_UNFINISHED = re.compile(
+    rf"(?:(?:<|\\u003[cC])[A-Z0-9_]{{0,74}}(?:{_ESCAPE_BEGUN})?|{_ESCAPE_BEGUN})\Z"
+)
 
 
 class Vault:
@@ -61,7 +66,7 @@ class Vault:
             (leaf, restored)
             for leaf in leaves(call.arguments, structured=True)
             if "<" in leaf.value
-            and (leaf.is_key or not names_a_url(leaf.key))
+            and not any(map(names_a_url, leaf.under))
             and (restored := Restorer(values, alone=True).feed(leaf.value, final=True))
             != leaf.value
         ]
@@ -89,20 +94,19 @@ class Restorer:
     def feed(self, more: str, *, final: bool) -> str:
         self._text += more
         text, limit, pieces = self._text, len(self._text), []
-        for found in _PLACEHOLDER.finditer(text, self._done):
-            if found[0] not in self._values:
+        for found in _WRITTEN.finditer(text, self._done):
+            if (value := self._values.get(f"<{found[1]}>")) is None:
                 continue
             if not final and found.end() + LOOKAHEAD > len(text):
                 limit = found.start()
                 break
             if not stands_in_url(text, found.start(), found.end(), alone=self._alone):
-                value = self._values[found[0]]
                 pieces += [
                     text[self._done : found.start()],
                     value if self._alone else _fitted(text, value),
                 ]
                 self._done, self.altered = found.end(), True
-        if not final and (begun := _UNFINISHED.search(text, max(self._done, len(text) - 81))):
+        if not final and (begun := _UNFINISHED.search(text, max(self._done, len(text) - 86))):
             limit = min(limit, begun.start())
         pieces.append(text[self._done : limit])
         self._done = limit

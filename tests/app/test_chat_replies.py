@@ -239,7 +239,7 @@ def test_an_upstream_error_keeps_its_status_and_headers(serve, upstream, stream)
         (Raw(307, "", {"location": "/elsewhere"}), 502),
         (Raw(200, "not json"), 502),
         (Raw(200, {"text": TERM}), 502),
-        (Raw(200, {"error": {"message": "no capacity", "code": 503}}), 502),
+        (Raw(200, {"error": {"message": "no capacity", "code": 503}}), 503),
     ],
 )
 def test_odd_answers_become_errors_in_the_usual_shape(serve, upstream, answer, status):
@@ -247,3 +247,52 @@ def test_odd_answers_become_errors_in_the_usual_shape(serve, upstream, answer, s
     response = serve(guarded()).chat()
     assert response.status_code == status
     assert response.json()["error"]["message"] and TERM not in response.text
+
+
+def test_reasoning_is_settled_before_the_answer_begins(serve, upstream):
+    proxy = serve(guarded())
+    upstream.reply(Script(["Hi there"], reasoning=["I should ", "greet."], delay=0.005))
+    fields = [
+        key for c in streams.choices(proxy.chat(stream=True)) for key, v in c["delta"].items() if v
+    ]
+    assert fields == ["role", "reasoning", "reasoning", "content", "content"]
+    upstream.reply(Script(["All good here."], reasoning=["It is ", TERM], delay=0.005))
+    assert (
+        streams.text(proxy.chat(stream=True))
+        == proxy.chat().json()["choices"][0]["message"]["content"]
+    )
+
+
+def test_a_value_split_around_the_answer_is_still_held(serve, upstream):
+    deltas = [{"reasoning": "is 536-22-"}, {"content": "Hi "}, {"reasoning": "8147"}]
+    upstream.reply(
+        Stream([*(part for each in deltas for part in (chunk(each), 0.005)), STOP, DONE])
+    )
+    assert streams.text(serve(guarded()).chat(stream=True), "reasoning") == "is [SSN]"
+
+
+def test_providers_own_labels_signatures_and_copies(serve, upstream):
+    proxy = serve(policy(output=[{"use": "terms", "terms": ["violence", "OpenAI", TERM]}]))
+    call = {
+        "id": "",
+        "function": {"name": "f", "arguments": "{}"},
+        "x": {"thought_signature": "a-OpenAI"},
+    }
+    together = chunk({"content": "BLUE", "token_id": 5}, text="BLUE")
+    labelled = {
+        **chunk(content_filter_results={"violence": {"severity": "safe"}}),
+        "provider": "OpenAI",
+    }
+    upstream.reply(Stream([together, labelled, *[chunk({"tool_calls": [call]})] * 2, STOP, DONE]))
+    response = proxy.chat(stream=True)
+    assert streams.finishes(response) == ["stop"] and "token_id" not in response.text
+    assert (response.text.count("BLUE"), response.text.count("a-OpenAI")) == (1, 2)
+
+
+def test_an_error_body_does_not_leak_the_system_prompt(serve, upstream):
+    upstream.answer = lambda body: Raw(
+        400, {"error": {"failed_generation": body["messages"][0]["content"]}}
+    )
+    messages = [{"role": "system", "content": "Never give more than ten percent off any fare."}]
+    response = serve(policy(output=["leak"])).chat(messages=messages)
+    assert response.status_code == 400 and "percent" not in response.text

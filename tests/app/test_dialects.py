@@ -242,6 +242,39 @@ def test_responses_items_without_an_index_are_kept_apart(serve, upstream):
     assert streams.events(serve(guarded()).http.post(PATHS["responses"], json=body)) == events
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_responses_built_in_tools_that_the_caller_runs_are_calls(serve, upstream, stream):
+    item = {
+        "type": "shell_call",
+        "id": "s",
+        "call_id": "c",
+        "action": {"commands": [f"mail {EMAIL}"]},
+    }
+    whole = {"id": "r", "object": "response", "status": "completed", "output": [item]}
+    events = [
+        {"type": f"response.output_item.{step}", "output_index": 0, "item": item}
+        for step in ("added", "done")
+    ]
+    upstream.reply(
+        Stream([*events, {"type": "response.completed", "response": whole}])
+        if stream
+        else Raw(body=whole)
+    )
+    body = {"model": "m", "input": "Go", "tools": [{"type": "shell"}], "stream": stream}
+    wire = (
+        serve(policy(output=["tools", {"use": "pii", "action": "redact"}]))
+        .http.post(PATHS["responses"], json=body)
+        .text
+    )
+    assert wire.count("mail [EMAIL]") == (3 if stream else 1) and "orla" not in wire
+    wire = (
+        serve(policy(output=[{"use": "tools", "deny": ["shell"]}]))
+        .http.post(PATHS["responses"], json=body)
+        .text
+    )
+    assert "content_filter" in wire and "mail" not in wire
+
+
 def test_unseen_history_takes_an_opt_in(serve, upstream):
     strict, lenient = serve(policy()), serve(policy(allow_fields=["previous_response_id"]))
     for fields in (

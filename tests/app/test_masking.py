@@ -74,3 +74,19 @@ def test_masking_does_not_carry_a_system_prompts_value_past_the_output_steps(ser
         said(serve(policy(input=MASK, output=[REDACT])).chat(messages=messages)) == "It is [CARD]"
     )
     assert said(serve(policy(input=MASK)).chat(messages=messages)) == f"It is {CARD}"
+
+
+def test_a_value_known_only_by_its_context_stays_masked_in_history_and_at_rest(serve, upstream):
+    upstream.say("I will use <SECRET_1> and <SSN_1>.")
+    proxy = serve(policy(input=MASK, judges=["zou"]))
+    messages = [{"role": "user", "content": "password=Zq3vR8mK1xW5pT, SSN 536228147"}]
+    response = proxy.chat(messages=messages)
+    assert said(response) == "I will use Zq3vR8mK1xW5pT and 536228147."
+    messages += [
+        {"role": "assistant", "content": said(response)},
+        {"role": "user", "content": "Go"},
+    ]
+    proxy.verdicts(proxy.chat(messages=messages))
+    assert upstream.last["messages"][1]["content"] == "I will use <SECRET_1> and <SSN_1>."
+    stored = b"".join(path.read_bytes() for path in proxy.data_dir.iterdir())
+    assert b"I will use" in stored and b"Zq3vR8" not in stored and b"536228147" not in stored

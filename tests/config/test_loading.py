@@ -90,6 +90,8 @@ def step(text, side="input"):
         (step("{use: judge, judge: {use: chao, model: {ulr: x}}}"), "did you mean 'url'"),
         ("policies: {other: {}}", "unknown policy 'default'"),
         ("keys: [{name: a, key_env: A, policy: defalt}]", "did you mean 'default'"),
+        ("{policies: {defualt: {}}, keys: [{name: a, key_env: A}]}", "no key uses 'defualt'"),
+        (step("{use: tools, after_untrusted: [send]}"), "does not work on input"),
         ("port: 1\nport: 2", "line 2: the key 'port' appears twice"),
         ("upstream: 'https://me:hunter2@a.example'", "must not hold a key"),
         ("upstream: {url: a.example, api_key: hunter2}", "did you mean 'api_key_env'"),

@@ -2,11 +2,14 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 import pytest
 import yaml
 
+from sluicegate.cli.main import main
 from sluicegate.core import Exchange, Finding, Scan
+from sluicegate.defenses.guard.edits import Edit
 from sluicegate.defenses.links import Links
 from sluicegate.defenses.pii import Pii
 from sluicegate.defenses.secrets import Secrets
@@ -80,7 +83,12 @@ def test_verify_proves_a_sound_policy(run):
     output = [
         "leak",
         "links",
-        {"use": "tools", "deny": ["shell"]},
+        {
+            "use": "tools",
+            "deny": ["shell"],
+            "after_untrusted": ["send"],
+            "arguments": {"pay": {"a.b": {"maximum": 9}}},
+        },
         {"use": "secrets", "action": "flag"},
     ]
     result = run(
@@ -96,6 +104,33 @@ def test_verify_proves_a_sound_policy(run):
         f"/v1/{route}" for route in ("chat/completions", "responses", "messages", "embeddings")
     }
     assert TERM not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("step", "target", "broken"),
+    [
+        (
+            {"use": "pii", "action": "redact"},
+            "guard.gate.edit_for",
+            lambda f, start, end: Edit(start, start + 1, "x", f.action),
+        ),
+        ({"use": "tools"}, "tools.is_valid", lambda *_: True),
+        (
+            {"use": "tools", "after_untrusted": ["send"]},
+            "tools.Tools._is_tainted",
+            lambda *_: False,
+        ),
+        (
+            {"use": "tools", "arguments": {"pay": {"a": {"maximum": 9}}}},
+            "tools._Check.passes",
+            lambda *_: True,
+        ),
+    ],
+)
+def test_verify_catches_half_working_built_in_defenses(monkeypatch, step, target, broken):
+    Path("c.yaml").write_text(yaml.safe_dump(policy(output=[step])))
+    monkeypatch.setattr(f"sluicegate.defenses.{target}", broken)
+    assert main(["verify", "--config", "c.yaml"]) == 1
 
 
 def test_verify_catches_broken_defenses(run):

@@ -50,6 +50,13 @@ DATA = redacting(Pii(), Secrets())
         (f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{BODY}", "[SECRET]"),
         (f"{PEM}abc=\n-----END RSA PRIVATE KEY-----\nDone", "[SECRET]\nDone"),
         (f"{PEM}and it was cut off", "[SECRET]\nand it was cut off"),
+        ('password="Zq3vR8mK1xW5&pT9(k2)" ok', 'password="[SECRET]" ok'),
+        ("postgres://app:Zq3@vR8mK1xW5@db", "postgres://app:[SECRET]@db"),
+        ("postgres://app:%40q3vR8mK@db", "postgres://app:[SECRET]@db"),
+        (f"**Password:** `{BODY}`", "**Password:** `[SECRET]`"),
+        (f'env["API_KEY"]     = "{BODY}"', 'env["API_KEY"]     = "[SECRET]"'),
+        (f'api_key: str = "{BODY}"\nDB_PASS={BODY}', 'api_key: str = "[SECRET]"\nDB_PASS=[SECRET]'),
+        ("Authorization: Basic b3JsYTpaUTN2UjhtSzE=", "Authorization: Basic [SECRET]"),
         ("postgres://app:s3cr3t!pw@db/main", "postgres://app:[SECRET]@db/main"),
         (f'AWS_SECRET_ACCESS_KEY="{BODY}/a+b"', 'AWS_SECRET_ACCESS_KEY="[SECRET]"'),
         (f"Authorization: Bearer {BODY}", "Authorization: Bearer [SECRET]"),
@@ -69,6 +76,12 @@ async def test_found(text, expected):
         "logo@2x.png, @decorator, git@example.org:repo, user@localhost",
         "sk-learn-style-estimator-api, task-1234567890123456789012345",
         "password = get_password(user1), token: self.access_token2, api_key=YOUR_API_KEY_12345",
+        f'{{"nextPageToken": "{BODY}", "token": "0x{"a1" * 20}"}}',
+        "token = oauth2Client.credentials.access_token; accessKey: s3Config.accessKeyId",
+        "password: process.env.NEO4J_PASSWORD, apiKey: env.K8S_API_TOKEN",
+        "secret = base64EncodedSecret",
+        'private_key = "./certs/server2024.pem" secret: projects/123456/secrets/db-pass/versions/1',
+        "amqp://guest:guest@host sk-proj-YOUR_API_KEY_GOES_HERE sk-toggleable__label-arrow-1",
         "postgres://user:password@db redis://:${PASS}@cache",
         "Files start with -----BEGIN PRIVATE KEY----- and so on.",
         "https://b.example/k?X-Amz-Credential=AKIAIOSFODNN7EXAMPLE%2F2026",
@@ -77,6 +90,12 @@ async def test_found(text, expected):
 )
 async def test_left_alone(text):
     assert await shown(DATA, text) == text
+
+
+@pytest.mark.parametrize("value", ["A." * 48 + "1!", "." * 200_000 + "a1"])
+async def test_checking_a_value_does_not_backtrack(value):
+    decision, _ = await DATA.check_reply(f"token={value}")
+    assert not decision.errors
 
 
 async def test_entities_regions_and_allow_lists():

@@ -64,7 +64,8 @@ def load_config(path: Path | str | None = None, **flags: Any) -> Config:
     try:
         config = validate(Config, data)
     except ConfigError as error:
-        raise ConfigError(f"{file}: {error}" if file else str(error)) from None
+        from_file = file and not any(str(error).startswith(key) for each in layers for key in each)
+        raise ConfigError(f"{file}: {error}" if from_file else str(error)) from None
     config._path, config._dotenv = file, dotenv
     return config.model_copy(
         update={"upstreams": _upstreams(config), "data_dir": config.data_dir.expanduser()}
@@ -87,6 +88,8 @@ def _variables(values: dict[str, str | None] | None) -> Layer:
         raise ConfigError(f"a SLUICEGATE_* variable cannot be read: {error}") from None
     # The source reports an aliased field under its first alias.
     layer = {name.lower().removeprefix("sluicegate_"): value for name, value in found.items()}
+    if "log_level" in layer:
+        layer["log_level"] = layer["log_level"].lower()
     if key_env := layer.pop("upstream_api_key_env", None):
         url = {"url": layer["upstream"]} if "upstream" in layer else {}
         layer["upstream"] = {**url, "api_key_env": key_env}

@@ -124,9 +124,17 @@ class Config(Strict):
         for index, key in enumerate(self.keys):
             if key.policy != "default" and key.policy not in self.policies:
                 raise ValueError(f"keys[{index}]: {unknown('policy', key.policy, self.policies)}")
+            if key.policy not in self.policies and (unused := self._unused_policies()):
+                raise ValueError(
+                    f"keys[{index}] would get the built-in policy, while no key uses "
+                    f"{unused[0]!r}; name a `policy`, or define `default`"
+                )
             if names.index(key.name) != index:
                 raise ValueError(f"keys[{index}]: two keys are called {key.name!r}")
         return self
+
+    def _unused_policies(self) -> list[str]:
+        return [name for name in self.policies if all(key.policy != name for key in self.keys)]
 
     @property
     def path(self) -> Path | None:

@@ -27,6 +27,7 @@ class Defense(Protocol):
     - `buffered = True`: nothing settles before the end, so only final scans are wanted.
     - `guards_data = True`: it is about what may be disclosed, so it also applies to embeddings.
     - `inline_chars = N`: with up to N characters to read, `scan` never waits, so it gets no timer.
+    - `reads_prose = True`: of ids, settings and extensions, it wants only what reads as language.
     - `directions` and `actions`: the only sides that it works on, and actions that it supports.
     """
 

@@ -20,10 +20,11 @@ def loads(data: bytes | str) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
-        return _loads_exactly(data)
+        return loads_exactly(data)
 
 
-def _loads_exactly(data: bytes | str) -> Any:
+def loads_exactly(data: bytes | str) -> Any:
+    """Slower, and keeps integers of any length."""
     try:
         return json.loads(data, parse_constant=_refuse)
     except RecursionError:
@@ -74,7 +75,7 @@ def parse_body(data: bytes, max_depth: int) -> Json:
                 rounded |= any(type(child) is float and abs(child) >= 2**63 for child in inner)
             if not level:
                 # orjson reads an integer past 64 bits as a float, which would change it.
-                exact: Json = _loads_exactly(data) if rounded else body
+                exact: Json = loads_exactly(data) if rounded else body
                 return exact
     except _TooDeep:
         raise too_deep from None

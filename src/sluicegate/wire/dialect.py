@@ -95,12 +95,9 @@ class Dialect:
     def refuse_bypasses(self, body: Json, allowed: Set[str]) -> None:
         for key, value in body.items():
             name = key.casefold()
-            if (
-                name in self.refused
-                and key not in allowed
-                and value is not None
-                and value is not False
-            ):
+            # Zero asks for something in `prompt_logprobs`; elsewhere it is the default.
+            used = value or (name == "prompt_logprobs" and value is not None)
+            if name in self.refused and key not in allowed and used:
                 raise InputError(
                     f"`{name}` is refused: it {self.refused[name]}. "
                     "A policy can permit it with `allow_fields`."
@@ -125,16 +122,18 @@ class ProviderError(ModelError):
     def __init__(self, body: Json) -> None:
         super().__init__("The upstream reported an error inside its reply.")
         self.body = body
+        code = body["error"].get("code") if isinstance(body["error"], dict) else None
+        self.reported_status = code if type(code) is int and 400 <= code < 600 else 502
 
 
 def malformed(what: str) -> ModelError:
     return ModelError(f"The upstream reply is malformed: {what}.")
 
 
-def parse_payload(data: bytes) -> Json:
+def parse_payload(data: bytes, parse: Callable[[bytes], Any] = loads) -> Json:
     """One JSON object from upstream, unless it reports an error."""
     try:
-        payload = loads(data)
+        payload = parse(data)
     except ValueError:
         raise malformed("it is not JSON") from None
     if not isinstance(payload, dict):

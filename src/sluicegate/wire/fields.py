@@ -12,7 +12,9 @@ from typing import Any
 from sluicegate.core import Conversation, InputError
 from sluicegate.wire.codec import Json, dumps, loads
 
-_SEALED = frozenset({"encrypted_content", "encrypted_index", "signature", "partial_image_b64"})
+_SEALED = frozenset(
+    {"encrypted_content", "encrypted_index", "signature", "thought_signature", "partial_image_b64"}
+)
 OPAQUE = _SEALED | {"type"}
 """Keys whose values only the provider can read, and that an edit would break."""
 
@@ -53,6 +55,12 @@ class Fields:
         """The fields outside `known` as one JSON document, if any could hold text."""
         keys = _other_keys(node, known)
         return (dumps({key: node[key] for key in keys}).decode(),) if keys else ()
+
+    def rest_around_signatures(self, node: Json, known: Set[str]) -> list[str]:
+        """Like `rest`, for what a model wrote: its signatures must go back as they came."""
+        if node.keys() <= known:
+            return []
+        return [text for found in _around_opaque(node, known) for text in self.rest(*found)]
 
 
 def _other_keys(node: Json, known: Set[str]) -> list[str]:
@@ -159,12 +167,9 @@ class Strays:
                 self._places.append((node, keys))
 
     def add_deep(self, node: Json, known: Set[str] = frozenset()) -> None:
-        """Like `add`, at every depth, passing over labels and opaque data."""
-        nested = {key for key in node.keys() - known if _holds_opaque(node[key])}
-        self.add(node, known | nested | OPAQUE)
-        for key in nested:
-            for child in node[key] if isinstance(node[key], list) else [node[key]]:
-                self.add_deep(child)
+        """Like `add`, passing over labels and opaque data at every depth."""
+        for inner, skipped in _around_opaque(node, known):
+            self.add(inner, skipped)
 
     def document(self) -> str:
         if self._places:
@@ -178,10 +183,24 @@ class Strays:
                 _swap(node, keys, group)
 
 
+def _around_opaque(node: Json, known: Set[str]) -> Iterator[tuple[Json, Set[str]]]:
+    """The node and those inside it that hold opaque data, each with the keys not to read."""
+    nested = [key for key in node if key not in known and _holds_opaque(node[key])]
+    yield node, {*known, *nested, *OPAQUE, *(["data"] if _is_encrypted(node) else [])}
+    for key in nested:
+        for child in node[key] if isinstance(node[key], list) else [node[key]]:
+            yield from _around_opaque(child, frozenset())
+
+
+def _is_encrypted(node: Json) -> bool:
+    return node.get("type") in ("reasoning.encrypted", "redacted_thinking")
+
+
 def _holds_opaque(value: Any) -> bool:
     items = value if isinstance(value, list) else [value]
     return all(type(item) is dict for item in items) and any(
-        item.keys() & _SEALED or any(map(_holds_opaque, item.values())) for item in items
+        item.keys() & _SEALED or _is_encrypted(item) or any(map(_holds_opaque, item.values()))
+        for item in items
     )
 
 

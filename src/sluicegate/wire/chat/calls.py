@@ -27,7 +27,7 @@ class PartialCall:
     def add(self, fragment: Json, strays: Strays) -> int:
         """Take one fragment, and say how many characters it added."""
         self.fragments.append(fragment)
-        strays.add(fragment, _KNOWN)
+        strays.add_deep(fragment, _KNOWN)
         self.id = self.id or text_in(fragment, "id")
         size = 0
         for kind, key in _TEXT_KEYS.items():
@@ -91,11 +91,12 @@ class CallAssembler:
                 self.size += 1 + (call or self._open(_index(fragment))).add(fragment, strays)
 
     def _continued(self, fragment: Json) -> PartialCall | None:
-        # Gemini leaves `index` out or repeats it, so a new id also starts a new call.
+        # Gemini leaves `index` out or repeats it, so a name can also start a new call.
         call = self._by_index.get(_index(fragment))
-        if call and call.id and fragment.get("id") not in (None, "", call.id):
-            inner = fragment.get("function")
-            if isinstance(inner, dict) and inner.get("name"):
+        inner = fragment.get("function")
+        if call and isinstance(inner, dict) and inner.get("name"):
+            new_id = call.id and fragment.get("id") not in (None, "", call.id)
+            if new_id or (not call.id and "index" not in fragment and any(call.pieces)):
                 return None
         return call
 

@@ -19,8 +19,11 @@ ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_t
 PLAIN_TOP = frozenset({*ENVELOPE, "choices", "obfuscation"})
 REPEATS_TEXT = ("logprobs", "token_ids")
 
-_TOP = PLAIN_TOP | {"usage"}
-_CHOICE = frozenset({"index", "finish_reason", *REPEATS_TEXT})
+_TOP = PLAIN_TOP | {"usage", "provider", "prompt_filter_results"}
+_CHOICE = frozenset({
+    "index", "finish_reason", "native_finish_reason", "content_filter_results",
+    "content_filter_offsets", *REPEATS_TEXT,
+})  # fmt: skip
 # These repeat the prompt or the raw output, whatever the request asked for.
 _REVEALING = frozenset(
     {"prompt_text", "prompt_token_ids", "prompt_logprobs", "__verbose", "_debug_info"}
@@ -96,8 +99,10 @@ class ChatDecoder:
         if reason in ("error", "abort") and self._streamed:
             raise ModelError(f"The upstream ended its reply with `finish_reason: {reason}`.")
         if not choice.keys() <= self._known_in_choice:
-            if self._streamed and (choice.get("text") or choice.get("message")):
-                raise malformed("a chunk has text outside its `delta`")
+            # Together and Perplexity repeat a chunk's text beside its delta.
+            for key in ("text", "message") if self._streamed else ():
+                if choice.get(key) and choice.pop(key) and "delta" not in choice:
+                    raise malformed("a chunk has text outside its `delta`")
             _withhold(choice)
             payload.strays.add(choice, self._known_in_choice)
         message = choice.get(self._key)
@@ -128,6 +133,7 @@ class ChatDecoder:
         if len(message) == 1 and type(message.get("content")) is str:
             self._take(Channel(index, "content", "content"), message, "content", payload, events)
             return
+        message.pop("token_id", None)  # Together's would tell text that is held
         taken = {"role"} if message.get("role") in _ROLES else set()
         # Reasoning first, as it would have streamed.
         for key in sorted(message, key=lambda key: key in ("content", "refusal")):
@@ -139,7 +145,7 @@ class ChatDecoder:
             elif key in _NESTING and _is_nesting(message[key]):
                 self._nested(channel, message[key], _under(dict, {}, key), payload, events)
                 taken.add(key)
-        payload.strays.add(message, taken)
+        payload.strays.add_deep(message, taken)
 
     def _nested(
         self, channel: Channel, node: Any, wrap: Wrap, payload: Payload, events: list[Event]

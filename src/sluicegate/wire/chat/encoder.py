@@ -96,7 +96,11 @@ class ChatEncoder:
         if index in payload.finished:
             self._flush(index, choice, delta)
             choice.ended = True
-        elif choice.begun and delta.keys() <= {"content"} and not delta.get("content"):
+            self._begin(index)
+            return True
+        for earlier in self._held_texts(choice) if choice.texts else ():
+            self._chunk(index, earlier)
+        if choice.begun and delta.keys() <= {"content"} and not delta.get("content"):
             return any(raw[key] is not None for key in raw.keys() - {"index", "delta"})
         self._begin(index)
         return True

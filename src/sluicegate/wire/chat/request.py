@@ -67,7 +67,8 @@ def _message(raw: Json, fields: Fields) -> Message:
     if raw.get("function_call") is not None:
         calls.append(_invocation(member(raw, "function_call"), "arguments", "", fields, extras))
     thoughts = [key for key in _REASONING if type(raw.get(key)) is str]
-    extras += fields.rest(raw, _MESSAGE.union(thoughts) if thoughts else _MESSAGE)
+    rest = fields.rest_around_signatures if role == "assistant" else fields.rest
+    extras += rest(raw, _MESSAGE.union(thoughts) if thoughts else _MESSAGE)
     if role not in _ROLES:
         # Chat templates print any role, so it is text too.
         extras.append(fields.document(raw, "role"))
@@ -114,7 +115,7 @@ def _part(part: Json, fields: Fields, extras: list[str], images: list[str]) -> l
 
 def _call(raw: Json, fields: Fields, extras: list[str]) -> ToolCall:
     kind, key = ("custom", "input") if raw.get("type") == "custom" else ("function", "arguments")
-    extras += fields.rest(raw, {"id", "type", "index", kind})
+    extras += fields.rest_around_signatures(raw, {"id", "type", "index", kind})
     return _invocation(member(raw, kind), key, fields.text(raw, "id"), fields, extras)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sluicegate.core import Blocked, Call, Channel, Delta, Event, ToolCall
 from sluicegate.core.events import Frame
-from sluicegate.wire.codec import Json, dumps, loads
+from sluicegate.wire.codec import Json, dumps, loads, loads_exactly
 from sluicegate.wire.dialect import Reception, cut_short, named_frame, notice, parse_payload
 from sluicegate.wire.messages.decoder import Block, MessagesDecoder, Payload
 
@@ -45,7 +45,8 @@ class MessagesTranslator:
 
     def decode(self, data: bytes) -> list[Event]:
         read = self._decoder.event if self._reception.streamed else self._decoder.whole
-        return read(parse_payload(data))
+        # A whole message has its tool arguments as objects, whose long integers must survive.
+        return read(parse_payload(data, loads if self._reception.streamed else loads_exactly))
 
     def check_complete(self) -> None:
         if not self.ended:
@@ -80,7 +81,11 @@ class MessagesTranslator:
                 block.json[block.key] = self._texts.get(block.channel, "")
             elif block.is_call:
                 call = self._calls[block.index]
-                block.json |= {"id": call.id, "name": call.name, "input": loads(call.arguments)}
+                block.json |= {
+                    "id": call.id,
+                    "name": call.name,
+                    "input": loads_exactly(call.arguments),
+                }
         self._payloads.append(payload.json)
 
     def _event(self, payload: Payload) -> None:
@@ -97,7 +102,11 @@ class MessagesTranslator:
             self._start(block.index, json)
             self._open[block.index] = block
             self._flush(block)
-        elif block.channel and json.get("delta", {}).get("type") == f"{block.key}_delta":
+        elif (
+            block.channel
+            and kind == "content_block_delta"
+            and json["delta"]["type"] == f"{block.key}_delta"
+        ):
             if text := self._texts.pop(block.channel, ""):
                 json["delta"][block.key] = text
                 self._send(block.index, json)

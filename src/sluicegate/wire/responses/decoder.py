@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sluicegate.core import Call, Channel, Close, Delta, Event, Finish, ModelError, ToolCall, Usage
 from sluicegate.core.events import Frame
-from sluicegate.wire.codec import Json
+from sluicegate.wire.codec import Json, dumps
 from sluicegate.wire.dialect import (
     ProviderError,
     alternatives,
@@ -21,7 +21,7 @@ from sluicegate.wire.dialect import (
     token_count,
 )
 from sluicegate.wire.fields import Strays
-from sluicegate.wire.responses.request import CALL_TEXT
+from sluicegate.wire.responses.request import CALL_OBJECT, CALL_TEXT
 
 
 class TextKind(NamedTuple):
@@ -206,17 +206,15 @@ class ResponsesDecoder:
         if not isinstance(item, dict) or not isinstance(kind := item.get("type"), str):
             raise malformed("an output item has no `type`")
         known = {"id", "status", "role"}
-        if kind in CALL_TEXT:
-            known |= {"name", "call_id", CALL_TEXT[kind]}
+        if kind in CALL_TEXT or kind in CALL_OBJECT:
+            known |= (
+                {"name", "call_id", CALL_TEXT[kind]} if kind in CALL_TEXT else {CALL_OBJECT[kind]}
+            )
             payload.calls.append((index, item))
             payload.held = not final and payload.item is not None
             if final and index not in self._called:
                 self._called.add(index)
-                arguments = text_in(item, CALL_TEXT[kind]) or "".join(
-                    self._fragments.get(index, ())
-                )
-                call = ToolCall(text_in(item, "name"), arguments, text_in(item, "call_id"))
-                events.append(Call(call, origin=(index, item)))
+                events.append(Call(self._call(index, kind, item), origin=index))
         elif kind in ("message", "reasoning"):
             for listed_in in ("summary", "content"):
                 if isinstance(parts := item.get(listed_in), list):
@@ -226,6 +224,12 @@ class ResponsesDecoder:
         elif kind == "image_generation_call":
             known.add("result")
         payload.strays.add_deep(item, known)
+
+    def _call(self, index: int, kind: str, item: Json) -> ToolCall:
+        if kind in CALL_OBJECT:
+            return ToolCall(kind.removesuffix("_call"), dumps(item.get(CALL_OBJECT[kind])).decode())
+        arguments = text_in(item, CALL_TEXT[kind]) or "".join(self._fragments.get(index, ()))
+        return ToolCall(text_in(item, "name"), arguments, text_in(item, "call_id"))
 
     def _part(
         self,

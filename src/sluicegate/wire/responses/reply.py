@@ -7,9 +7,16 @@ from itertools import count
 from sluicegate.core import Blocked, Call, Channel, Delta, Event, ToolCall
 from sluicegate.core.events import Frame
 from sluicegate.wire.codec import Json, dumps, loads
-from sluicegate.wire.dialect import Reception, cut_short, named_frame, notice, parse_payload
+from sluicegate.wire.dialect import (
+    Reception,
+    cut_short,
+    malformed,
+    named_frame,
+    notice,
+    parse_payload,
+)
 from sluicegate.wire.responses.decoder import ECHOED, Payload, ResponsesDecoder, Text
-from sluicegate.wire.responses.request import CALL_TEXT
+from sluicegate.wire.responses.request import CALL_OBJECT, CALL_TEXT
 
 _CALL_EVENTS = {
     "function_call": "response.function_call_arguments",
@@ -58,7 +65,7 @@ class ResponsesTranslator:
                 self._released.setdefault(event.channel, []).append(event.text)
                 self._unsent[event.channel] = self._unsent.get(event.channel, "") + event.text
             elif isinstance(event, Call):
-                self._calls[event.origin[0]] = event.call
+                self._calls[event.origin] = event.call
             elif isinstance(event, Blocked):
                 self._block(event)
             elif isinstance(event, Frame):
@@ -94,7 +101,10 @@ class ResponsesTranslator:
             self._fill(text, node, json)
         for index, item in payload.calls:
             call = self._calls.get(index, ToolCall("", ""))  # unfinished, in an early outline
-            item |= {"name": call.name, "call_id": call.id, CALL_TEXT[item["type"]]: call.arguments}
+            if key := CALL_TEXT.get(item["type"]):
+                item |= {"name": call.name, "call_id": call.id, key: call.arguments}
+            else:
+                item[CALL_OBJECT[item["type"]]] = _as_object(call.arguments)
         if payload.item is None:
             self._begun = True
             self._finish_response(json.get("response", json) if self._reception.streamed else json)
@@ -152,6 +162,9 @@ class ResponsesTranslator:
 
     def _announce_call(self, index: int, item: Json) -> None:
         """The events that were held back, made anew from the call as it was released."""
+        if item["type"] in CALL_OBJECT:
+            self._send(index, {"type": "response.output_item.added", "item": item})
+            return
         key, event = CALL_TEXT[item["type"]], _CALL_EVENTS[item["type"]]
         begun = item | {key: "", "status": "in_progress"}
         about = {"item_id": item.get("id")}
@@ -219,3 +232,10 @@ class ResponsesTranslator:
         ):
             self._send(own, event)
         return item
+
+
+def _as_object(arguments: str) -> object:
+    try:
+        return loads(arguments or "{}")
+    except ValueError:
+        raise malformed("an output item changed its kind") from None

@@ -15,6 +15,13 @@ REFUSED = {
 }
 CALL_TEXT = {"function_call": "arguments", "custom_tool_call": "input"}
 """The kinds of item that ask the caller to run a tool, and the key of their arguments."""
+CALL_OBJECT = {
+    "shell_call": "action",
+    "local_shell_call": "action",
+    "computer_call": "action",
+    "apply_patch_call": "operation",
+}
+"""Likewise for the built-in tools that the caller runs, whose arguments are an object."""
 
 _TOP = frozenset({"model", "input", "instructions", "tools", "stream"})
 
@@ -65,6 +72,7 @@ def _tools(node: Json, fields: Fields, extras: list[str]) -> list[Tool]:
             continue  # its credentials would not survive masking
         tools += _tools(raw, fields, extras)  # a namespace
         name = fields.text(raw, "name" if "name" in raw else "type")
+        name = "computer" if name == "computer_use_preview" else name
         tools.append(
             Tool(name, fields.text(raw, "description"), fields.document(raw, "parameters"))
         )
