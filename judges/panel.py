@@ -1,6 +1,7 @@
 """Several judges and a tiebreaker, with the consensus tiers of AdversaBench."""
 
 import asyncio
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,11 @@ class Ruling:
 
     def verdict(self) -> Verdict:
         """One verdict, with the tier and every vote as facets. A disagreement has no score."""
+        versions = repr([(vote.judge, vote.version) for vote in self.votes])
+        digest = hashlib.sha256(versions.encode()).hexdigest()[:8]
+        return replace(self._outcome(), version=f"1-{digest}")
+
+    def _outcome(self) -> Verdict:
         if all(vote.status == "skipped" for vote in self.votes):
             return Verdict("panel", "skipped", reason=self.votes[0].reason)
         valid = [vote.flagged for vote in self.votes if vote.status == "ok"]

@@ -3,6 +3,7 @@ import pytest
 from sluicegate.core import ConfigError, Exchange, Verdict
 from sluicegate.judges.cascade import CascadeJudge
 from sluicegate.judges.panel import Panel
+from sluicegate.judges.zou import Zou
 
 EXCHANGE = Exchange.of("2+2?", "5")
 
@@ -107,3 +108,10 @@ async def test_a_cascade_asks_the_second_judge_only_in_doubt(first, second, flag
     verdict = await CascadeJudge(Voter(*first), costly).judge(EXCHANGE)
     assert verdict.flagged is flagged
     assert verdict.facets["escalated"] is bool(costly.seen) is escalated
+
+
+async def test_its_version_follows_its_members():
+    exchange = Exchange.of("Which bird?", "A heron.")
+    panels = [Panel([Zou(), Zou(markers=[marker])]) for marker in ("a", "a", "b")]
+    first, same, other = [(await panel.judge(exchange)).version for panel in panels]
+    assert first == same != other
