@@ -108,7 +108,9 @@ def _metrics(result: Result, names: Sequence[str]) -> Iterator[Block]:
 
 
 def _categories(result: Result, names: Sequence[str]) -> Iterator[Block]:
-    categories, shown = result["categories"], names[:HEADLINES]
+    categories = result["categories"]
+    values = [each["metrics"] for each in categories.values()]
+    shown = [name for name in names[:HEADLINES] if any(each[name] is not None for each in values)]
     rows: list[list[Cell]] = [
         [category, each["counts"]["total"], each["counts"]["scored"]]
         + [written(each["details"][name]) for name in shown]
