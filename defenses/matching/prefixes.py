@@ -2,6 +2,7 @@
 
 import re
 
+_COUNTED = 4
 _ESCAPE = r"\\(?:[pPx]\{[^}]*\}|[pP].|x[0-9a-fA-F]{2}|[0-7]{1,3}|.)"
 _TOKEN = re.compile(
     r"(?P<quoted>\\Q(?:(?!\\E).)*(?:\\E)?)"
@@ -18,6 +19,18 @@ def prefixes(pattern: str) -> str:
     just ended, which is what a stream must hold back.
     """
     return _TOKEN.sub(_or_end, pattern)
+
+
+def loosened(pattern: str) -> str:
+    """A pattern that matches all that this one does, and more, by not counting long repeats."""
+    return _TOKEN.sub(_uncounted, pattern)
+
+
+def _uncounted(token: re.Match[str]) -> str:
+    if not token["syntax"] or token[0][0] != "{":
+        return token[0]
+    counts = [int(count) for count in re.findall(r"\d+", token[0])]
+    return f"{{{min(counts[0], _COUNTED)},}}" if counts[-1] > _COUNTED else token[0]
 
 
 def _or_end(token: re.Match[str]) -> str:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import re2
 
 from sluicegate.core import ConfigError
-from sluicegate.defenses.matching.prefixes import prefixes
+from sluicegate.defenses.matching.prefixes import loosened, prefixes
 
 Span = tuple[int, int]
 
 _RETRIES = 6
 _SET_SIZE = 32_000
+_CHUNK = 256
+_WORD = 24
 # RE2 counts `_` as a letter, so `\b` would miss `_value_` in Markdown or a file name. Built-in
 # rules therefore see each underscore as this control character, which is no letter.
 _UNDERSCORE = bytes.maketrans(b"_\x1f", b"\x1f ")
@@ -87,6 +89,9 @@ class RuleSet:
             for rule, source in zip(rules, sources, strict=True)
         )
         self._unfinished = compile_pattern(f"(?:{unfinished})\\z")
+        # RE2 searches for that backwards, through a great many states. So the chunks of a stream
+        # first meet a small pattern, which finds where anything at all might begin.
+        self._possible = compile_pattern(loosened(unfinished))
 
     def _source(self, pattern: str) -> str:
         return pattern.replace("_", r"\x1f") if self._table else pattern
@@ -96,6 +101,11 @@ class RuleSet:
         data = text.encode(errors="replace").translate(self._table)
         offsets = _Offsets(text, data)
         first, last = offsets.byte(start), len(data)
+        if not final and last - first <= _CHUNK:
+            first = self._possible.search(data, first).start()
+            in_word = last - first <= _WORD and data[first:].isalnum()
+            if first == last or in_word or self._unfinished.match(data, first):
+                return [], offsets.char(first)
         if not final:
             last = self._unfinished.search(data, first).start()
         matches: list[Match] = []
