@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import uvicorn
 from sse_starlette.sse import AppStatus
 
 from sluicegate.app.metrics import Metrics
+from sluicegate.app.proxy.connection import Connection
 from sluicegate.app.proxy.front import Front
 from sluicegate.app.proxy.reload import Reloader
 from sluicegate.app.proxy.services import Services
@@ -57,6 +59,7 @@ class Server:
         self._uvicorn = _Uvicorn(
             uvicorn.Config(
                 Front(self.services),
+                http=partial(Connection, patience=config.limits.client_timeout),  # type: ignore[arg-type]
                 interface="asgi3",
                 lifespan="off",
                 ws="none",

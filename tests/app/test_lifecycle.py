@@ -162,3 +162,26 @@ def test_mistakes_at_start_exit_with_a_reason(upstream):
         result = sluicegate("serve", "--upstream", upstream.url, *arguments)
         assert result.returncode == 2
         assert reason in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/chat/completions HTTP/1.1\r\nHost: local"])
+def test_a_caller_whose_headers_never_end_is_dropped(serve, sent):
+    proxy = serve({**guarded(), "limits": {"client_timeout": 0.3}})
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=30) as connection:
+        connection.sendall(sent)
+        assert connection.recv(1) == b""
+
+
+def test_headers_are_bounded(serve):
+    proxy = serve(guarded())
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=30) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 70_000)
+        assert connection.recv(12) == b"HTTP/1.1 400"
+    assert proxy.chat("word " * 100_000, {"x-long": "x" * 30_000}).status_code == 200
+
+
+def test_a_huge_body_is_read_like_any_other(serve, upstream):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * (7 << 20)}}
+    messages = [{"role": "user", "content": [{"type": "text", "text": "é 🎉"}, image]}]
+    assert serve(guarded()).chat("", messages=messages).status_code == 200
+    assert upstream.last["messages"] == messages

@@ -11,6 +11,8 @@ Json = dict[str, Any]
 
 _MAX_VALUES = 1_000_000
 _SLICE = 1 << 18
+# orjson reserves many times a document's size, and under a memory limit that can end the process.
+_HUGE = 6 << 20
 # Legal inside JSON strings, but some clients' line readers split a stream at them.
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\u2028\u2029\x85"]
 
@@ -58,7 +60,7 @@ def parse_body(data: bytes, max_depth: int) -> Json:
             raise too_deep
         raise LimitError(f"The body is over the limit of {_MAX_VALUES:,} JSON values.")
     try:
-        body = loads(data)
+        body = loads_exactly(data) if len(data) > _HUGE else loads(data)
         if not isinstance(body, dict):
             raise InputError("The request body must be a JSON object.")
         level: list[Any] = [body]
