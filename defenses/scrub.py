@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import cast
 
-from sluicegate.core import Conversation, Defense, DefenseError, Exchange, Message, Reply
+from sluicegate.core import Conversation, Defense, DefenseError, Exchange, Message, Passage, Reply
 from sluicegate.core.offload import offload
 from sluicegate.defenses.guard.chain import Chain, apply
 from sluicegate.defenses.guard.edits import Edit, redaction
@@ -20,6 +20,7 @@ from sluicegate.defenses.terms import Terms
 
 _TIMEOUT = 600.0
 _MANY_HITS = 200
+_SHORTEST_FRAGMENT = 10
 
 
 @cache
@@ -64,7 +65,11 @@ class Scrubber:
             DefenseError: A scan failed, so nothing of it may be stored.
         """
         subjects = subjects_of(exchange.conversation)
-        replies = [reply for reply in (exchange.generated, exchange.delivered) if reply]
+        replies = [
+            await _without_fragments(reply)
+            for reply in (exchange.generated, exchange.delivered)
+            if reply
+        ]
         turns = [Message("assistant", r.text, r.calls, reasoning=(r.reasoning,)) for r in replies]
         clean = await self._scrubbed([*subjects, *turns])
         generated, *delivered = (
@@ -103,6 +108,28 @@ class Scrubber:
         if repeats:
             return await offload(lambda: list(map(repeats.replaced_in, subjects)))
         return subjects
+
+
+async def _without_fragments(reply: Reply) -> Reply:
+    """A reply that was cut off may end in most of a key, which no rule would know for one."""
+    if reply.finish and not reply.blocked:
+        return reply
+    text, reasoning = [await _without_fragment(each) for each in (reply.text, reply.reasoning)]
+    return replace(reply, text=text, reasoning=reasoning)
+
+
+async def _without_fragment(text: str) -> str:
+    passage = Passage(text)
+    settled = min([(await each.scan(passage, final=False)).settled for each in _standard()])
+    tail = text[settled:]
+    if len(tail) < _SHORTEST_FRAGMENT or tail.isalpha():
+        return text
+    # The last value may also be whole, and then it gets its usual name.
+    for each in _standard():
+        for finding in (await each.scan(replace(passage, start=settled), final=True)).findings:
+            if finding.span and finding.span[1] >= len(text.rstrip(" .,")):
+                return text
+    return f"{text[:settled]}[UNFINISHED]"
 
 
 def _with_texts(reply: Reply, turn: Message) -> Reply:
