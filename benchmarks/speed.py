@@ -13,10 +13,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import platformdirs
-import uvloop
 from rig import cost, delay, footprint
 from rig.field import Field, Row
-from rig.servers import raise_file_limit
+from rig.servers import run
 
 ROWS = {
     "request": cost.request_row,
@@ -80,5 +79,4 @@ async def main(args: argparse.Namespace) -> int:
 
 
 if __name__ == "__main__":
-    raise_file_limit()
-    sys.exit(uvloop.run(main(_arguments())))
+    sys.exit(run(main(_arguments())))

@@ -8,13 +8,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import aiohttp
 import psutil
+import uvloop
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -40,10 +41,18 @@ _QUIET_SECONDS = 0.25
 _QUIET_SHARE = 0.02
 
 
-def raise_file_limit() -> None:
-    """500 streams take more sockets than the usual soft limit. Child processes inherit this."""
+def run(main: Coroutine[object, object, int]) -> int:
+    """Run a benchmark so that SIGTERM, like Ctrl-C, first ends the processes that it started."""
+    # 500 streams take more sockets than the usual soft limit.
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+    async def stoppable() -> int:
+        task = asyncio.create_task(main)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    return uvloop.run(stoppable())
 
 
 def free_port() -> int:
