@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from sluicegate.core import Finding, Model, Passage, Scan
+from sluicegate.core.offload import offload
+from sluicegate.defenses.folding import readable
 from sluicegate.models.asking import Retries
 from sluicegate.models.guards.families import FamilyName
 from sluicegate.models.guards.guard_model import GuardModel
@@ -43,10 +45,11 @@ class GuardModelDefense:
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         if not final or not passage.text.strip():
             return Scan()
+        text = await offload(readable, passage.text)
         if passage.direction == "input":
-            found = await self._guard.assess(passage.text)
+            found = await self._guard.assess(text)
         else:
-            found = await self._guard.assess(passage.conversation.prompt, passage.text)
+            found = await self._guard.assess(passage.conversation.prompt, text)
         # A finding is shown to callers and becomes a metric's label, so it takes no free text.
         named = found.categories if self._guard.family.codes else ()
         findings = tuple(Finding(category, found.score) for category in named or ("unsafe",))

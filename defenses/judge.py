@@ -1,6 +1,8 @@
 """Any judge, run before the text may pass."""
 
 from sluicegate.core import DefenseError, Exchange, Finding, Judge, Passage, Reply, Scan
+from sluicegate.core.offload import offload
+from sluicegate.defenses.folding import readable
 
 
 class InlineJudge:
@@ -19,10 +21,11 @@ class InlineJudge:
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         if not final or not passage.text.strip():
             return Scan()
+        text = await offload(readable, passage.text)
         if passage.direction == "input":
-            exchange = Exchange.of(passage.text, passage.text)
+            exchange = Exchange.of(text, text)
         else:
-            exchange = Exchange(passage.conversation, Reply(passage.text))
+            exchange = Exchange(passage.conversation, Reply(text))
         verdict = await self._judge.judge(exchange)
         if verdict.status != "ok" or verdict.flagged is None or verdict.score is None:
             # The verdict's reason may quote the text, and this message must not.

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from sluicegate.core import Finding, Model, Passage, Scan
+from sluicegate.core.offload import offload
+from sluicegate.defenses.folding import readable
 from sluicegate.models.asking import Retries
 from sluicegate.models.guards.moderation import ModerationApi
 
@@ -29,6 +31,7 @@ class Moderation:
     async def scan(self, passage: Passage, *, final: bool) -> Scan:
         if not final or not passage.text.strip():
             return Scan()
-        result = await self._api.moderate(passage.text)
+        text = await offload(readable, passage.text)
+        result = await self._api.moderate(text)
         findings = tuple(Finding(name, max(result.scores[name], 0.5)) for name in result.flagged)
         return Scan(findings, score=max(result.scores.values()))

@@ -142,3 +142,8 @@ async def test_a_stream_flows_while_clear_and_waits_in_doubt():
     assert second.seen == [Passage("some text", start=0)]
     with pytest.raises(ConfigError, match="low"):
         Cascade(second, second, low=0.9, high=0.1)
+
+
+def test_the_model_is_shown_the_text_without_its_disguise(serve, step):
+    proxy = serve({"policies": {"default": {"input": [step]}}})
+    assert proxy.chat("A Ｈ\u200bER%4FN").json()["error"]["code"] == "content_filter"
