@@ -13,13 +13,12 @@ from sluicegate.defenses.guard.guard import Guard
 from sluicegate.defenses.guard.inbound import assemble, subjects_of
 from sluicegate.defenses.guard.pieces import Subject
 from sluicegate.defenses.guard.repeats import Repeats
-from sluicegate.defenses.guard.step import Step
+from sluicegate.defenses.guard.step import MANY_FINDINGS, Step
 from sluicegate.defenses.pii import Pii
 from sluicegate.defenses.secrets import Secrets
 from sluicegate.defenses.terms import Terms
 
 _TIMEOUT = 600.0
-_MANY_HITS = 200
 _SHORTEST_FRAGMENT = 10
 
 
@@ -101,7 +100,7 @@ class Scrubber:
         for index, report in enumerate(reports):
             if report.failures:
                 raise DefenseError(f"scrubbing failed: {report.failures[0][1].reason}")
-            if len(report.hits) > _MANY_HITS:
+            if len(report.hits) > MANY_FINDINGS:
                 subjects[index] = await offload(apply, subjects[index], report, replacement)
             elif report.hits:
                 subjects[index] = apply(subjects[index], report, replacement)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Callable, Set
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from time import monotonic
 from typing import TypeVar
 
@@ -35,6 +36,7 @@ Result = TypeVar("Result")
 
 _MAX_MODEL_NAME = 512
 _MAX_LISTED = 500
+_MAX_RECORDED = 1000
 
 
 class Trip:
@@ -92,6 +94,8 @@ class Trip:
         checked = await guard.check(conversation)
         self.services.metrics.guard_seconds("input", monotonic() - began)
         self.checked, self._decision = checked, checked.decision
+        if len(checked.decision.findings) > _MAX_RECORDED:
+            self._decision = await offload(_abridged, checked.decision)
         if checked.blocked:
             self.outcome = "error" if checked.decision.unavailable else "blocked"
         elif replaced := checked.decision.replaced:
@@ -196,3 +200,10 @@ class Trip:
             "ms": round(seconds * 1000, 1),
             **{name: value for name, value in optional.items() if value},
         }
+
+
+def _abridged(decision: Decision) -> Decision:
+    """The first findings, and of the rest one of each kind in each place. All were acted on."""
+    first, rest = decision.findings[:_MAX_RECORDED], decision.findings[_MAX_RECORDED:]
+    kinds = {(each.defense, each.category, each.action, each.place): each for each in rest}
+    return replace(decision, findings=(*first, *kinds.values()))

@@ -15,7 +15,7 @@ from sluicegate.core.lru import Lru
 from sluicegate.core.offload import offload
 from sluicegate.defenses.guard.edits import Edit
 from sluicegate.defenses.guard.pieces import Piece, Subject, pieces, rebuild
-from sluicegate.defenses.guard.step import Step, declares, run
+from sluicegate.defenses.guard.step import MANY_FINDINGS, Step, declares, run
 
 _CACHE_ENTRIES = 20_000
 _MOST_CACHED_HITS = 32
@@ -127,7 +127,11 @@ class Chain:
                     if isinstance(scan, Failure):
                         report.failures.append((step, scan))
                         continue
-                    report.hits += [Hit(number, view, finding) for finding in scan.findings]
+                    hits = (Hit(number, view, finding) for finding in scan.findings)
+                    if len(scan.findings) > MANY_FINDINGS:
+                        await offload(report.hits.extend, hits)
+                    else:
+                        report.hits += hits
                     if scan.score is not None:
                         report.scores[step.name] = max(scan.score, report.scores.get(step.name, 0))
         return report if report.hits or report.scores or report.failures else CLEAN

@@ -28,9 +28,8 @@ from sluicegate.defenses.guard.chain import Chain
 from sluicegate.defenses.guard.inbound import Checked, Ruling, subjects_of
 from sluicegate.defenses.guard.outbound import OutputPolicy, ReplyFilter
 from sluicegate.defenses.guard.pieces import size_of
-from sluicegate.defenses.guard.step import Step, declares, unfit
+from sluicegate.defenses.guard.step import MANY_FINDINGS, Step, declares, unfit
 
-_MANY_HITS = 200
 _MUCH_TEXT = 256 << 10
 
 
@@ -97,7 +96,7 @@ class Guard:
         reports = await self._inbound.scan(subjects, conversation)
         ruling = Ruling(conversation, recover=self._recover)
         hits = sum(len(report.hits) for report in reports)
-        heavy = hits > _MANY_HITS or (hits and size > _MUCH_TEXT)
+        heavy = hits > MANY_FINDINGS or (hits and size > _MUCH_TEXT)
         checked = await offload(ruling.settle, reports) if heavy else ruling.settle(reports)
         if checked.blocked:
             return checked

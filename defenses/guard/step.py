@@ -18,6 +18,10 @@ from sluicegate.core import (
 )
 from sluicegate.core.conversation import Source
 from sluicegate.core.findings import Direction
+from sluicegate.core.offload import offload
+
+MANY_FINDINGS = 200
+"""Above this, work on findings leaves the event loop."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ async def run(step: Step, passage: Passage, *, final: bool) -> Scan | Failure:
                 scan = await scanning
         if monotonic() - began > step.timeout:
             raise TimeoutError  # it never gave the loop a chance to stop it
+        if len(scan.findings) > MANY_FINDINGS:
+            return await offload(_checked, step, scan, len(passage.text))
         return _checked(step, scan, len(passage.text))
     except TimeoutError:
         reason = f"timed out after {step.timeout:g} s"

@@ -90,3 +90,12 @@ def test_a_value_known_only_by_its_context_stays_masked_in_history_and_at_rest(s
     assert upstream.last["messages"][1]["content"] == "I will use <SECRET_1> and <SSN_1>."
     stored = b"".join(path.read_bytes() for path in proxy.data_dir.iterdir())
     assert b"I will use" in stored and b"Zq3vR8" not in stored and b"536228147" not in stored
+
+
+def test_a_flood_of_values_is_masked_whole_and_counted_by_kind(serve, upstream):
+    proxy = serve(policy(input=MASK))
+    response = proxy.chat(" ".join(f"u{number}@example.org" for number in range(1500)) + f" {CARD}")
+    assert response.status_code == 200
+    sent = upstream.last["messages"][0]["content"]
+    assert "@" not in sent and sent.endswith("<EMAIL_1500> <CARD_1>")
+    assert proxy.metric("findings_total", category="card") == 1
