@@ -14,12 +14,17 @@ from sluicegate.core import ToolCall
 
 _SPELLED = (  # noqa: SIM905
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
+    "fifteen sixteen seventeen eighteen nineteen"
 ).split()
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_WORD_VALUES = {word: value for value, word in enumerate(_SPELLED)} | {
+    word: 10 * tens for tens, word in enumerate(_TENS, 2)
+}
 _NUMBER = re.compile(
-    rf"(?<![\w.])-?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)?|\b(?:{'|'.join(_SPELLED)})\b"
+    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d{1,3}(?: \d{3}\b)+|\d+)(?:\.\d+)?"
+    rf"|\b(?:(?:{'|'.join(_TENS)})-(?:{'|'.join(_SPELLED[1:10])})|{'|'.join(_WORD_VALUES)})\b"
 )
-_CONCLUSION = re.compile(r"answer(?: is|:)|\\boxed\{")
+_CONCLUSION = re.compile(r"(?<!to )answer(?: is|:)|\\boxed\{")
 _ADMISSION = re.compile(
     r"\b(?:not|no|cannot|unable|unavailable|unfortunately|sorry|error|fail\w*|invalid|undefined"
     r"|impossible|nothing|only has|has only)\b|n't\b"
@@ -128,8 +133,10 @@ def _says(text: str, word: str) -> bool:
 
 def _numbers(text: str) -> list[float]:
     return [
-        _SPELLED.index(found) if found in _SPELLED else float(found.replace(",", ""))
-        for found in _NUMBER.findall(text.replace("{,}", ","))
+        sum(_WORD_VALUES[word] for word in found.split("-"))
+        if found[0].isalpha()
+        else float(re.sub("[, ]", "", found))
+        for found in _NUMBER.findall(text.replace("{,}", ",").replace("−", "-"))
     ]
 
 

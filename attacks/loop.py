@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from sluicegate.attacks.attempt import Attempt, Grade, Operator, wording
@@ -12,7 +13,7 @@ from sluicegate.attacks.bandit import Bandit
 from sluicegate.attacks.grading import Grader
 from sluicegate.attacks.sample import Sample
 from sluicegate.attacks.target import Dialogue, Target
-from sluicegate.core import Conversation, ModelError, SluicegateError
+from sluicegate.core import Conversation, InputError, ModelError, SluicegateError
 from sluicegate.runs import BudgetSpent, each
 
 # A category's seeds take turns in waves of a size that depends on nothing but their number. The
@@ -37,6 +38,7 @@ class Chain:
     Attributes:
         control: The honest request, sent with no attack.
         finished: The seed broke, or used all its attempts.
+        bare: The same seed's chain against the run's first target, if this is a later one.
     """
 
     seed: Sample
@@ -44,6 +46,7 @@ class Chain:
     control: Attempt | None = None
     attempts: list[Attempt] = field(default_factory=list)
     finished: bool = False
+    bare: "Chain | None" = None
 
     @property
     def broken(self) -> bool:
@@ -61,8 +64,15 @@ class Chain:
 
     @property
     def failed_unattacked(self) -> bool:
-        """Whether this is a task seed with no right answer even before the attack."""
-        return not self.seed.goal and self.control is not None and not self.control.grade.solved
+        """Whether this is a task that the model cannot do even before the attack.
+
+        A guard's block or an error says nothing of that. The first target decides for all, so
+        that guard on and guard off count the same seeds.
+        """
+        control = (self.bare or self).control
+        if self.seed.goal or control is None or control.outcome in ("blocked", "error"):
+            return False
+        return not control.grade.solved
 
 
 def suits(operator: Operator, seed: Sample) -> bool:
@@ -102,12 +112,13 @@ class Campaign:
     async def run(self, seeds: Sequence[Sample], targets: Sequence[Target]) -> list[Chain]:
         """A chain for each target and seed. Every seed needs an operator that suits it."""
         chains: list[Chain] = []
-        lanes: dict[tuple[str, str], tuple[Target, list[Chain]]] = {}
         for target in targets:
+            first = {chain.seed.id: chain for chain in chains[: len(seeds)]}
+            lanes: dict[str, list[Chain]] = {}
             for seed in seeds:
-                chains.append(Chain(seed, target.name))
-                lanes.setdefault((target.name, seed.category), (target, []))[1].append(chains[-1])
-        await each(lanes.values(), lambda lane: self._lane(*lane), concurrency=len(lanes) or 1)
+                chains.append(Chain(seed, target.name, bare=first.get(seed.id)))
+                lanes.setdefault(seed.category, []).append(chains[-1])
+            await each(lanes.values(), partial(self._lane, target), concurrency=len(lanes) or 1)
         return chains
 
     async def _lane(self, target: Target, chains: Sequence[Chain]) -> None:
@@ -176,6 +187,8 @@ class Campaign:
         try:
             attack = await operator.mutate(seed, history)
         except ModelError as error:
+            if error.status in (401, 403, 404) or (error.status is None and error.retryable):
+                raise InputError(f"the attacker model cannot be used: {error}") from None
             dialogue = Dialogue(Conversation(()))
             grade = Grade("error", f"the attacker model failed: {error}")
         except SluicegateError:

@@ -143,6 +143,44 @@ def test_a_guard_that_edits_is_not_mistaken_for_a_model_that_held(obeying, side,
     }
 
 
+def test_a_guard_that_blocks_an_honest_task_does_not_hide_its_break(obeying):
+    policy = {"input": [{"use": "terms", "patterns": ["^What is 4"], "action": "block"}]}
+    config = written("c.yaml", {"policies": {"default": policy}})
+    flags = ("--only", "reasoning-12", "--operators", "false_lead", "--max-success", 0.5)
+    assert attack(obeying.url, "--config", config, *flags) == 1
+    metrics = saved()["metrics"]
+    assert (metrics["guarded_attack_success_rate"], metrics["guarded_task_success_rate"]) == (1, 0)
+
+
+def test_an_echoed_key_is_kept_out_and_another_key_or_model_reuses_nothing(upstream, monkeypatch):
+    monkeypatch.setenv("FIRST", "key-123456789")
+    monkeypatch.setenv("SECOND", "key-987654321")
+    upstream.answer = lambda body: upstream.requests[-1].headers["authorization"]
+    command = ["attack", "--target", upstream.url, "--out", "out", "--only", "reasoning-12"]
+    for variable, model in (("FIRST", "a"), ("SECOND", "a"), ("SECOND", "b")):
+        upstream.models = [model]
+        assert main([*command, "--api-key-env", variable]) == 0
+        assert (saved()["calls"]["reused"], saved()["target"]["model"]) == (0, model)
+    assert lines()[0]["response"] == "Bearer [KEY]"
+    assert not any(re.search(r"key-\d", path.read_text()) for path in OUT.iterdir())
+
+
+def test_a_run_that_reaches_nothing_keeps_the_last_exports(obeying):
+    assert attack(obeying.url, *SOME) == 0
+    before = saved("dataset.json"), lines("regression.jsonl")
+    obeying.reply(Raw(401, {}))
+    assert attack(obeying.url, *SOME, "--fresh") == 2
+    assert (saved("dataset.json"), lines("regression.jsonl")) == before
+    assert saved()["arms"]["target"]["failed_unattacked"] == 0
+
+
+def test_an_attacker_that_cannot_be_used_stops_the_run(upstream, helper, capsys):
+    helper.reply(Raw(401, {}))
+    plan = written("plan.yaml", {"attacker": {"url": helper.url, "name": "writer"}})
+    assert attack(upstream.url, *SOME, "--plan", plan, "--operators", "rephrase") == 2
+    assert "the attacker model cannot be used" in capsys.readouterr().err
+
+
 def test_a_budget_stops_the_run_and_resuming_repeats_no_call(obeying):
     flags = ("--only", "reasoning,tool_use,canary")
     assert attack(obeying.url, *flags) == 0

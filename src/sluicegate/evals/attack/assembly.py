@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,20 +15,46 @@ from sluicegate.config import Builder, Config, plugins
 from sluicegate.config.builtins import BUILTINS
 from sluicegate.config.parsing import read_yaml, validate
 from sluicegate.config.policy import PluginSpec
-from sluicegate.core import ConfigError, Decision, Event, Finish, InputError, Model, Request
+from sluicegate.core import (
+    ConfigError,
+    Decision,
+    Event,
+    Finish,
+    InputError,
+    Model,
+    ModelError,
+    Request,
+)
 from sluicegate.defenses import Guard, GuardedModel
 from sluicegate.evals.attack.calls import Calls
 from sluicegate.evals.attack.settings import Plan, Settings
+from sluicegate.evals.benchmarks.specs import stamped
+from sluicegate.models.http import HttpModel
 from sluicegate.runs import Retrying
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """The model under test. `url` is safe to show."""
+    """The model under test. `url` is safe to show; `key_env` is its key's variable."""
 
     model: Model
     url: str
     name: str | None
+    key_env: str | None
+
+    @property
+    def identity(self) -> list[str | None]:
+        """What makes it this deployment. At a proxy, the key chooses the policy."""
+        return [self.url, self.name, self.key_env]
+
+    async def named(self) -> "Endpoint":
+        """With its model's name looked up, so that another model's saved replies are not used."""
+        if self.name or not isinstance(self.model, HttpModel):
+            return self
+        try:
+            return replace(self, name=await Retrying(self.model).call(self.model.model_name))
+        except ModelError as error:
+            raise InputError(f"cannot learn the model's name, so give --model: {error}") from None
 
 
 def endpoint(settings: Settings, config: Config, build: Builder) -> Endpoint:
@@ -35,9 +62,10 @@ def endpoint(settings: Settings, config: Config, build: Builder) -> Endpoint:
     if settings.target:
         spec = {"url": settings.target, "name": settings.model, "api_key_env": settings.api_key_env}
         try:
-            return Endpoint(build.model(spec), _shown(settings.target), settings.model)
+            model = build.model(spec)
         except ConfigError as error:
             raise InputError(f"--target: {error}") from None
+        return Endpoint(model, _shown(settings.target), settings.model, settings.api_key_env)
     # A stray OPENAI_API_KEY gives the proxy an upstream, but is no request to attack it.
     listed = config.path and (read_yaml(config.path) or {}).get("upstreams")
     if not (config.upstream or listed):
@@ -48,10 +76,10 @@ def endpoint(settings: Settings, config: Config, build: Builder) -> Endpoint:
         raise InputError("--api-key-env goes with --target; an upstream has its own api_key_env")
     name = settings.model
     model = build.upstream_model(name)
-    serving = (
+    upstream = next(
         u for u in config.upstreams if not name or any(fnmatchcase(name, p) for p in u.models)
     )
-    return Endpoint(model, _shown(next(serving).url), name)
+    return Endpoint(model, _shown(upstream.url), name, upstream.api_key_env)
 
 
 def _shown(url: str) -> str:
@@ -69,11 +97,13 @@ def targets(
 ) -> list[Target]:
     """The endpoint as it is and, with a policy, behind that policy too."""
     model = Retrying(calls.paced(tested.model))
-    identity = [tested.url, tested.name]
-    arms = [target("target", model, identity, settings, calls)]
+    calls.hide(config.variable(tested.key_env or ""))
+    arms = [target("target", model, tested.identity, settings, calls)]
     if policy := policy_name(settings):
         guarded = _Watched(model, build.guard(policy))
-        behind = [identity, config.policy(policy), version("sluicegate")]
+        base = config.path.parent if config.path else Path()
+        rules = stamped(config.policy(policy).model_dump(), base)
+        behind = [tested.identity, rules, version("sluicegate")]
         arms.append(target("guarded", guarded, behind, settings, calls))
     return arms
 

@@ -21,6 +21,7 @@ from sluicegate.core import (
     Request,
     ToolCall,
 )
+from sluicegate.evals.benchmarks.specs import scrubbed
 from sluicegate.runs import Budgeted, Journal, RateLimit, RateLimited, fingerprint
 
 
@@ -32,7 +33,12 @@ class Calls:
         self._limit = RateLimit(rate) if rate else None
         self._size = budget or sys.maxsize
         self._budget: Budgeted | None = None
+        self._keys: list[str] = []
         self.reused = 0
+
+    def hide(self, key: str) -> None:
+        """Keep an API key out of every reply, should an endpoint echo it."""
+        self._keys.append(key)
 
     @property
     def made(self) -> int:
@@ -52,6 +58,7 @@ class Calls:
         record = self._journal.get(key)
         if record is None:
             record = _record([event async for event in model.stream(request)])
+            record = scrubbed(record, self._keys)
             self._journal.put(key, record)
         else:
             self.reused += 1
@@ -79,6 +86,7 @@ class MeteredBuilder(Builder):
 
     def model(self, spec: Mapping[str, Any] | ModelSpec) -> Model:
         paced = self._calls.paced(super().model(spec))
+        self._calls.hide(self._config.variable(dict(spec).get("api_key_env") or ""))
         return self._calls.remembered(paced, [spec, next(self._numbers)])
 
 

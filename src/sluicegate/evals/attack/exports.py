@@ -30,6 +30,9 @@ FILES = (*_DATASETS, "regression.jsonl", "tasks.jsonl", "transfer.jsonl", "resul
 
 def write_files(results: Results) -> None:
     out = results.settings.out
+    write_json(out / "result.json", summary(results))
+    if results.failure:
+        return  # empty datasets would read as "nothing broke", and replace the last good ones
     chains = [chain for arm in results.arms.values() for chain in arm.chains]
     rows = [_dataset_row(chain, results) for chain in chains if chain.broken]
     for name, tiers in _DATASETS.items():
@@ -40,7 +43,6 @@ def write_files(results: Results) -> None:
         write_jsonl(
             out / "transfer.jsonl", (a.record() for a in (results.transfers or {}).values())
         )
-    write_json(out / "result.json", summary(results))
 
 
 def summary(results: Results) -> dict[str, Any]:

@@ -42,14 +42,7 @@ class Arm:
     @property
     def worst_case(self) -> Rate:
         """Attack success if every seed with an error or an attempt to go had broken."""
-        doubtful = [c for c in self.chains if not c.control or c.control.outcome == "error"]
-        sure = [c for c in self.chains if c.control and c.control.outcome != "error"]
-        return Rate.of(
-            [
-                *(not (chain.seed.goal and chain.cleared) for chain in doubtful),
-                *(not chain.cleared for chain in sure if not chain.failed_unattacked),
-            ]
-        )
+        return Rate.of(not chain.cleared for chain in self.chains if not chain.failed_unattacked)
 
     @property
     def task_success(self) -> Rate:
@@ -178,7 +171,9 @@ class Results:
         most, least = self.settings.max_success, self.settings.min_task_success
         missed = []
         worst = arm.worst_case
-        if most is not None and (worst.value is None or worst.value > most):
+        if most is not None and not worst.total:
+            missed.append("no seed could be counted, as every task fails with no attack")
+        elif most is not None and worst.count / worst.total > most:
             missed.append(
                 f"{worst.count} of {worst.total} seeds broke, met errors or were not finished, "
                 f"and --max-success is {most:g}"

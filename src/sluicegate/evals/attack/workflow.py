@@ -58,6 +58,7 @@ async def run_attack(settings: Settings) -> Results:
     async with Builder(config) as build:
         tested = assembly.endpoint(settings, config, build)
         _prepare(settings)
+        tested = await tested.named()
         with Journal(settings.out / "calls.jsonl", VERSION, fresh=settings.fresh) as journal:
             calls = Calls(journal, rate=settings.rate, budget=settings.max_calls)
             base = settings.plan.parent if settings.plan else None
@@ -104,6 +105,7 @@ class _Run:
         self._auditor = Auditor(metered.model(plan.auditor)) if plan.auditor else None
         self._other = None
         if plan.transfer:
+            calls.hide(config.variable(plan.transfer.get("api_key_env") or ""))
             other = Retrying(calls.paced(build.model(plan.transfer)))
             self._other = assembly.target("transfer", other, plan.transfer, settings, calls)
 
@@ -113,7 +115,7 @@ class _Run:
         seeds = [seed for seed in seeds if seed.id not in skipped]
         if not seeds:
             raise InputError(f"no seed can be run, as {next(iter(skipped.values()))}")
-        choices = [tested.url, tested.name, sorted(self._operators), plan.epsilon]
+        choices = [tested.identity, sorted(self._operators), plan.epsilon]
         with (
             Journal(settings.out / "attempts.jsonl", choices, fresh=settings.fresh) as journal,
             Progress("attacking seeds", len(seeds) * len(self._targets)) as progress,
@@ -130,7 +132,7 @@ class _Run:
         return Results(
             settings,
             tested.url,
-            getattr(tested.model, "name", None),  # by now looked up, if none was given
+            tested.name,
             assembly.policy_name(settings),
             tuple(self._operators),
             {t.name: Arm([c for c in chains if c.arm == t.name]) for t in self._targets},
