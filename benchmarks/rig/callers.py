@@ -32,6 +32,10 @@ class Heard:
     done: bool = False
     seconds: float = 0
 
+    @property
+    def blocked(self) -> bool:
+        return bool(self.error and self.error.get("code") == "content_filter")
+
 
 def session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
@@ -85,13 +89,13 @@ def _take(heard: Heard, payload: dict, key: str) -> None:
 
 
 async def call_all(server: Server, bodies: Iterable[bytes], callers: int) -> None:
-    """Send every body, `callers` at a time. Anything but a whole reply spoils the measurement."""
+    """Send every body, `callers` at a time. A fault spoils the measurement, so it raises."""
     waiting = iter(bodies)
 
     async def caller() -> None:
         for body in waiting:
             heard = await call(http, server, body)
-            if not heard.done or heard.finish != "stop":
+            if heard.finish != "stop" and not heard.blocked:
                 raise RuntimeError(
                     f"{server.log.stem}: {heard.status} {heard.error or heard.finish}"
                 )

@@ -40,7 +40,11 @@ async def default_row(field: Field) -> list[Row]:
     ms = await _per_request(field, ["default", "litellm"])
     await _check_nothing_was_shed(await field.server("default"), judges=2)
     ratio = ms["litellm"] / ms["default"]
-    return [Row("Full default policy, LiteLLM ÷ ours", ratio, "×", "at least", 2, _in("ms", ms))]
+    # A request that a detector blocks by mistake skips the model, and so costs less.
+    server = await field.server("default")
+    blocked = await server.metric("requests_total", outcome="blocked")
+    figures = _in("ms", ms) | {"% blocked": 100 * blocked / await server.metric("requests_total")}
+    return [Row("Full default policy, LiteLLM ÷ ours", ratio, "×", "at least", 2, figures)]
 
 
 async def chunk_row(field: Field) -> list[Row]:

@@ -95,7 +95,7 @@ async def _delay_beside(field: Field, server: Server, shape: str) -> float:
     async def small(http: aiohttp.ClientSession) -> float:
         await asyncio.sleep(0.01)
         heard = await call(http, server, field.prompts(1)[0])
-        if not heard.done:
+        if not (heard.done or heard.blocked):
             raise RuntimeError(f"a small request failed with status {heard.status}")
         return heard.seconds
 
