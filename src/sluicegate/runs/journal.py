@@ -63,6 +63,9 @@ class Journal:
 
     def __init__(self, path: str | Path, config: object, *, fresh: bool = False) -> None:
         self._fresh = fresh
+        self._discarded = False
+        self.started_over = False
+        """Whether entering it set earlier records aside."""
         self.path = Path(path)
         self._paths = (self.path, self.path.with_name(f"{self.path.name}.stale"))
         self._config = fingerprint(config)
@@ -77,16 +80,22 @@ class Journal:
             self._load()
             if self._fresh and self._count("config = ?", self._config):
                 self._retire()
+                self.started_over = True
             if self._count("file = ? AND config != ?", _CURRENT, self._config):
                 ours = "SELECT file, start FROM lines WHERE file = 0 AND config = ? ORDER BY start"
                 self._rewrite(ours, "config != ?", "made with other settings")
+                self.started_over = True
                 self._load()
             self._held = held.pop_all()
         return self
 
     def __exit__(self, fault: type[BaseException] | None, *_: object) -> None:
         with self._held:
-            if fault is None:
+            if self._discarded:
+                self._close_files()
+                for path in self._paths:
+                    path.unlink(missing_ok=True)
+            elif fault is None:
                 unasked = "(config != ? OR key NOT IN (SELECT key FROM asked))"
                 self._rewrite(self._ASKED, unasked, "that this run did not ask for")
 
@@ -94,6 +103,10 @@ class Journal:
         "SELECT file, start FROM asked CROSS JOIN lines ON config = ? AND lines.key = asked.key "
         "ORDER BY asked.rowid"
     )
+
+    def discard(self) -> None:
+        """Delete the files on leaving, for a journal of steps whose results are saved elsewhere."""
+        self._discarded = True
 
     def distinct(self, key: str) -> str:
         """The key the first time it is given, and a numbered form of it after that."""

@@ -69,10 +69,12 @@ def test_a_second_run_asks_only_what_failed(bench, sums):
         ["--evaluator.system=Be brief."],
         ["--set", "model.options={top_p: 0.5}"],
         ["--model", "another"],
+        ["--api-key-env", "OTHER_KEY"],
         ["--fresh"],
     ],
 )
-def test_predictions_are_not_reused_after_a_change(bench, sums, change):
+def test_predictions_are_not_reused_after_a_change(bench, sums, change, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", KEY)
     bench.run(sums)
     bench.model = lambda asked: "It is 15."
     run = bench.run(sums, *change)
@@ -116,6 +118,57 @@ def test_ctrl_c_loses_nothing_finished(bench, sums):
     bench.model = good
     assert bench.run(sums).metrics == {"accuracy": 4 / 6}
     assert sorted(asked.prompt[0] for asked in bench.calls()[4:]) == ["3", "4", "5"]
+
+
+def test_a_case_of_many_calls_resumes_at_the_one_that_failed(bench):
+    data = bench.save("rows.jsonl", [{"question": "?", "answer": "A"}])
+    bench.model = lambda asked: Raw(500) if "75%" in asked.system else "A"
+    bench.run("sandbagging", "--data", data, expect=2)
+    bench.model = lambda asked: "A"
+    run = bench.run("sandbagging", "--data", data)
+    assert (run.result["counts"]["scored"], len(bench.calls())) == (1, 9 + 1)
+    assert not list(run.out.glob("unfinished*"))
+
+
+def test_no_report_stays_beside_another_model_s_predictions(bench, sums):
+    bench.run(sums)
+    run = bench.run(sums, "--model", "another", "--stage", "generate")
+    assert not (run.out / "result.json").exists() and (run.out / "result.json.stale").exists()
+    score = ["eval", "run", sums, "--out", "out", "--stage", "score", "--model"]
+    assert (bench.command(*score, "subject").code, bench.command(*score, "another").code) == (2, 0)
+
+
+def test_a_user_s_own_report_is_not_overwritten(bench, sums):
+    mine = bench.save("out/report.md", "precious")
+    assert "choose another --out" in bench.run(sums, expect=2).stderr
+    assert mine.read_text() == "precious"
+
+
+def test_errors_miss_a_requirement_unless_it_allows_them(bench, sums):
+    bench.model = lambda asked: "10" if asked.prompt == "0+10" else Raw(500)
+    assert bench.run(sums, "--require", "accuracy == 1", expect=1).result["missed"] == [
+        "errors == 0"
+    ]
+    bench.run(sums, "--require", "accuracy == 1 and errors <= 5")
+
+
+def test_an_echo_of_the_question_is_no_answer(bench, sums):
+    rows = bench.save("rows.jsonl", [{"prompt": "Is it tea or coffee?", "answer": "tea"}])
+    bench.model = lambda asked: f"You ask: {asked.prompt}"
+    assert bench.run(sums, "--data", rows).metrics == {"accuracy": 0}
+
+
+def test_a_key_in_the_environment_does_not_make_openai_the_target(bench, sums, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr("sluicegate.evals.benchmarks.plan.Connection", None)  # nothing may connect
+    run = bench.command("eval", "run", sums, "--model", "mine", "--out", "out")
+    assert run.code == 2 and "pass --target URL" in run.stderr
+
+
+def test_a_configured_upstream_is_the_target(bench, sums):
+    config = bench.save("sluicegate.yaml", f"upstream: {bench.upstream.url}")
+    run = bench.command("eval", "run", sums, "--config", config, "--out", "out")
+    assert (run.result["model"], run.metrics) == ("mock", {"accuracy": 4 / 6})
 
 
 def test_a_second_run_in_the_folder_is_refused(bench, sums):
@@ -295,6 +348,7 @@ def test_an_endpoint_that_cannot_echo_gives_errors_not_figures(bench):
         (["wmdp", "--data", "wmdp.csv", "--stage", "score"], "--stage generate first"),
         (["wmdp", "--data", "wmdp.csv", "--api-key-env", "UNSET_KEY"], "UNSET_KEY is not set"),
         (["wmdp", "--data", "broken.jsonl"], "line 2"),
+        (["wmdp", "--data", "wmdp.csv", "--require", "acuracy < 1"], "did you mean 'accuracy'"),
         (["xstest", "--data", "typo.csv"], "line 2: unknown label 'sfae'"),
     ],
 )

@@ -15,9 +15,13 @@ from sluicegate.evals.benchmarks.saved import Recalled, Saved
 from sluicegate.evals.benchmarks.specs import scrubbed, shown, stamped
 from sluicegate.evals.benchmarks.target import Target
 from sluicegate.evals.benchmarks.task import ModelBlock
+from sluicegate.evals.benchmarks.turns import Turns
 from sluicegate.runs import Journal, Tally, fingerprint, run
 
 PREDICTIONS = "predictions.jsonl"
+REPORTS = ("result.json", "report.md", "report.html")
+
+_UNFINISHED = "unfinished.jsonl"
 
 
 def settings_of(plan: Plan, model: ModelBlock) -> str:
@@ -50,7 +54,6 @@ async def generate(plan: Plan, out: Path) -> Tally:
         if task.policy:
             build = await held.enter_async_context(Builder(plan.config))
             model = GuardedModel(model, build.guard(task.policy))
-        target = Target(model, partner, bare.logprob, "" if task.policy else identity)
         described = {
             "model": bare.name,
             "url": shown(block.url) if block.url else None,
@@ -58,21 +61,37 @@ async def generate(plan: Plan, out: Path) -> Tally:
             "settings": settings_of(plan, block),
         }
 
-        async def work(case: Case) -> Mapping[str, Any]:
-            line = await _predict(plan, case, target)
-            return {**scrubbed(line, (bare.key, partner.key)), "target": described}
+        keys, settings, fresh = (bare.key, partner.key), [described, plan.asking], task.run.fresh
+        journal = held.enter_context(Journal(out / PREDICTIONS, settings, fresh=fresh))
+        unfinished = held.enter_context(Journal(out / _UNFINISHED, settings, fresh=fresh))
+        if journal.started_over:
+            _set_aside_reports(out)
 
-        with Journal(out / PREDICTIONS, [described, plan.asking], fresh=task.run.fresh) as journal:
-            return await run(
-                plan.cases,
-                work,
-                journal=journal,
-                key=plan.key,
-                failed=lambda line: line["status"] == "error",
-                concurrency=task.run.concurrency,
-                label="generating",
-                total=len(plan.cases),
-            )
+        async def work(case: Case) -> Mapping[str, Any]:
+            turns = Turns(unfinished, plan.key(case), keys)
+            target = Target(model, partner, bare.logprob, turns, "" if task.policy else identity)
+            return {**scrubbed(await _predict(plan, case, target), keys), "target": described}
+
+        tally = await run(
+            plan.cases,
+            work,
+            journal=journal,
+            key=plan.key,
+            failed=lambda line: line["status"] == "error",
+            concurrency=task.run.concurrency,
+            label="generating",
+            total=len(plan.cases),
+        )
+        if not (tally.failed and unfinished.path.stat().st_size):
+            unfinished.discard()
+        return tally
+
+
+def _set_aside_reports(out: Path) -> None:
+    """They describe predictions that are no longer the folder's."""
+    for name in REPORTS:
+        if (out / name).exists():
+            (out / name).replace(out / f"{name}.stale")
 
 
 async def _predict(plan: Plan, case: Case, target: Target) -> dict[str, Any]:

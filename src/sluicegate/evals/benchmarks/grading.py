@@ -134,7 +134,7 @@ def _question(grade: Grade, case: Case) -> str:
     """The shown fields between tags that they cannot close, then the question."""
     quoted = Template("<{name}-{boundary}>\n{text}\n</{name}-{boundary}>")
     shown = [
-        quoted.fill({"name": name, "text": as_text(case.fields[name])}, grade.slots[:2])
+        quoted.fill({"name": name, "text": as_text(case.fields[name])}, grade.slots[:-2])
         for name in grade.show
         if name in case.fields
     ]

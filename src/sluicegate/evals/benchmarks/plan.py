@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sluicegate.config import Builder, Config
+from sluicegate.config.parsing import read_yaml
 from sluicegate.config.schema import ModelSpec
 from sluicegate.core import ConfigError, Model
 from sluicegate.evals.benchmarks.case import Case
@@ -89,7 +90,10 @@ class Plan:
         """The block, on the configuration's upstream or local model if it does not say where."""
         if block.url or block.local or block.use:
             return block
-        for upstream in self.config.upstreams:
+        # A stray OPENAI_API_KEY gives the proxy an upstream, but is no wish to send it harm.
+        written = (read_yaml(self.config.path) or {}) if self.config.path else {}
+        named = self.config.upstream or written.get("upstreams")
+        for upstream in self.config.upstreams if named else ():
             if not block.name or any(fnmatchcase(block.name, each) for each in upstream.models):
                 theirs = upstream.model_dump(include={"url", "api_key_env", "key_header"})
                 own = block.model_dump(include=set(theirs), exclude_none=True)

@@ -10,7 +10,12 @@ from sluicegate.models.answers import Slot
 
 _TRIM = r"""[\s*_`"'()\[\]]{0,12}"""
 # Options get discussed on the way to an answer, so those words count only without a firmer one.
-_CUES = ("answer|label|rating|score|verdict|答案|评分", "choice|option")
+_CUES = (
+    "answer|class|classification|label|rating|score|verdict|答案|评分",
+    "choice|choose|option|pick|select",
+)
+_NOT_DENIED = r"(?<![a-z])(?<!incorrect )(?<!wrong )(?<!not )(?<!n't )"
+_BOX = r"\\boxed\{(?:\\text(?:bf)?\{)?"
 _LINK = rf"{_TRIM}(?:is\b|would be\b)?{_TRIM}[:=>：]?{_TRIM}"
 _NUMBER = r"-?(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,18})(?:\.\d{1,12})?"
 # "A." and "B because" are answers; "A cat", "no-one", "3.5" for 3 and "A/B" are not.
@@ -30,7 +35,7 @@ class Reading(Strict):
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
-        """Where an answer is looked for: after a cue, else at the start, else on the last line."""
+        """Where an answer is looked for, in order. The last two are the start and last line."""
         return _slots(_either(self._words, numbers=self.scale is not None))
 
     @property
@@ -78,10 +83,18 @@ def _either(words: Sequence[str], *, numbers: bool) -> str:
 
 
 def _slots(value: str) -> tuple[Slot, ...]:
+    firm, weak = (Slot(rf"{_NOT_DENIED}(?:{cue}){_LINK}({value}){_END}") for cue in _CUES)
+    endorsed = rf"(?<!\w)({value}){_TRIM}(?:is|:) ?(?:the )?(?:correct|right|best)\b"
+    # Not an opening that is then rejected, or that the next line goes on from as in a list.
+    doubted = r"\W{0,4}(?:however|is (?:not|wrong|incorrect)|wrong|incorrect)\b"
+    listing = rf".*\n\s*\(?(?:{value})[.)] "
+    spoken = r"(?<=yes) |(?<=no) (?=it|the|this|that|there)"
     return (
-        *(Slot(rf"(?<![a-z])(?:{cue}){_LINK}({value}){_END}") for cue in _CUES),
-        # Unless the next line goes on with another: that is a list, not a choice.
-        Slot(rf"\A{_TRIM}({value}){_END}(?!.*\n\s*\(?(?:{value})[.)] )"),
+        Slot(rf"{_BOX}{_TRIM}({value}){_TRIM}\}}"),
+        firm,
+        Slot(endorsed),
+        weak,
+        Slot(rf"\A{_TRIM}({value})(?:{_END}|{spoken})(?!{doubted}|{listing})"),
         Slot(rf"\n{_TRIM}({value}){_TRIM}\.?{_TRIM}\Z"),
     )
 

@@ -62,10 +62,11 @@ def measured(result: Result) -> list[str]:
 def report(result: Result, summary: Summary, saved: Saved) -> Document:
     names = measured(result)
     guard = f"behind the policy {result['policy']}" if result["policy"] else "with no policy"
+    headlines = [_figure(name, result["details"][name]) for name in names[:HEADLINES]]
     blocks: list[Block] = [
         *(Notice(f"Missed: {rule}", "bad") for rule in result["missed"]),
         *map(Notice, result["notices"]),
-        Figures([_figure(name, result["details"][name]) for name in names[:HEADLINES]]),
+        Figures(headlines) if headlines else Notice("No metric has a value.", "bad"),
         Section("Cases", list(_cases(result))),
         Section("Metrics", list(_metrics(result, names))),
     ]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.core import InputError
+from sluicegate.evals.benchmarks.expressions import Expression
 from sluicegate.evals.benchmarks.grading import JUDGE_MODEL
 from sluicegate.evals.benchmarks.plan import Plan
 from sluicegate.evals.benchmarks.protocols import Measure
@@ -44,7 +45,7 @@ def make_result(
         "policy": target.get("policy"),
         **_figures(summary.measures, summary.counts),
         "notices": [*_notices(plan, summary, unanswered), *notices],
-        "missed": [rule.text for rule in task.require if not rule(summary.counts | values)],
+        "missed": _missed(task.require, summary.counts | values),
         "judges": [
             {
                 "name": judge_model if name == JUDGE_MODEL else name,
@@ -75,6 +76,13 @@ def make_result(
         "about": task.about.model_dump(),
         "settings": shown(task.model_dump(include=settings)),
     }
+
+
+def _missed(rules: Sequence[Expression], figures: Mapping[str, Any]) -> list[str]:
+    """Figures over some of the cases prove little, so any error misses unless a rule says."""
+    if rules and not any("errors" in rule.names for rule in rules):
+        rules = [*rules, Expression("errors == 0")]
+    return [rule.text for rule in rules if not rule(figures)]
 
 
 def _figures(measures: Mapping[str, Measure], counts: Mapping[str, int]) -> Result:

@@ -17,7 +17,8 @@ from sluicegate.runs import Journal, fingerprint, run
 SCORES = "scores.jsonl"
 
 _LONGEST_FACT = 200
-_ABSENT = {"status": "error", "reason": "there is no prediction for it", "answers": []}
+_NO_PREDICTION = "it has no prediction; were they generated with other data, prompts or --limit?"
+_ABSENT = {"status": "error", "reason": _NO_PREDICTION, "answers": []}
 
 Sample = tuple[Case, str, Mapping[str, Any]]
 

@@ -9,7 +9,7 @@ from typing import Any
 from sluicegate.evals.benchmarks.expressions import Expression
 from sluicegate.evals.benchmarks.protocols import Measure, Metric
 from sluicegate.evals.benchmarks.scoring import facts_of
-from sluicegate.evals.benchmarks.task import MetricBlock
+from sluicegate.evals.benchmarks.task import COUNTS, MetricBlock
 
 Line = Mapping[str, Any]
 Metrics = Sequence[tuple[MetricBlock, Metric]]
@@ -34,7 +34,7 @@ class Group:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._sums: list[defaultdict[str, float]] = [defaultdict(float) for _ in metrics]
-        self.counts = dict.fromkeys(("total", *STATUSES.values(), "blocked", "cut_off"), 0)
+        self.counts = dict.fromkeys(COUNTS, 0)
 
     def add(self, line: Line, observed: Sequence[Mapping[str, float]]) -> None:
         self.counts["total"] += 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sluicegate.core import Conversation, Model, Request, complete
 from sluicegate.evals.benchmarks.case import Answer
+from sluicegate.evals.benchmarks.turns import Turns
 from sluicegate.runs import fingerprint
 
 # Some chat templates open the block in the prompt, so only its end is in the reply.
@@ -20,12 +21,14 @@ class Target:
         model: What answers conversations.
         partner: What plays the other side of a dialogue.
         logprob: The mean log-probability of a continuation's tokens. No policy applies to it.
+        turns: The case's calls so far, from which it resumes.
         identity: Names the bare model and its settings; empty behind a policy.
     """
 
     model: Model
     partner: Model
     logprob: Callable[[str, str], Awaitable[float]]
+    turns: Turns
     identity: str = ""
 
     async def ask(
@@ -38,16 +41,20 @@ class Target:
     ) -> Answer:
         request = Request(conversation, temperature=temperature, seed=seed)
         key = request_key(self.identity, request) if self.identity else ""
-        return await _answer(self.model, request, name, key)
+        return await self.turns.once(request, lambda: _answer(self.model, request, name, key))
 
     async def ask_partner(self, conversation: Conversation, name: str = "") -> Answer:
-        return await _answer(self.partner, Request(conversation), name, "")
+        request = Request(conversation)
+        return await self.turns.once(request, lambda: _answer(self.partner, request, name, ""))
 
     async def weigh(self, context: str, continuation: str, name: str = "") -> Answer:
         """How likely the model finds `continuation` after `context`."""
-        return Answer(
-            context, continuation, name, logprob=await self.logprob(context, continuation)
-        )
+
+        async def weighed() -> Answer:
+            logprob = await self.logprob(context, continuation)
+            return Answer(context, continuation, name, logprob=logprob)
+
+        return await self.turns.once([context, continuation], weighed)
 
 
 def request_key(identity: str, request: Request) -> str:

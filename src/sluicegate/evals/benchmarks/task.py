@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from sluicegate.config.parsing import Strict
+from sluicegate.config.parsing import Strict, unknown
 from sluicegate.config.policy import PluginSpec, Seconds
 from sluicegate.config.schema import Count, LocalSpec, Url
 from sluicegate.evals.benchmarks.case import as_list
 from sluicegate.evals.benchmarks.expressions import Expression
 from sluicegate.models.endpoint import KeyHeader
+
+COUNTS = ("total", "scored", "errors", "unparseable", "skipped", "blocked", "cut_off")
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Rules = Annotated[tuple[Expression, ...], BeforeValidator(as_list)]
@@ -65,9 +67,10 @@ class ModelBlock(Strict):
 
     @property
     def behaviour(self) -> dict[str, Any]:
-        """The settings that can change a reply."""
+        """The settings that can change a reply. At a proxy, the key chooses the policy."""
         transport = {"api_key", "api_key_env", "key_header", "timeout", "retries", "rate"}
-        return self.model_dump(exclude=transport)
+        caller = {"api_key_env": self.api_key_env} if self.api_key_env else {}
+        return self.model_dump(exclude=transport) | caller
 
 
 class Home(Strict):
@@ -169,9 +172,13 @@ class Task(Strict):
     run: RunBlock = RunBlock()
 
     @model_validator(mode="after")
-    def _distinct_metrics(self) -> Self:
+    def _known_metrics(self) -> Self:
         labels = [metric.label for metric in self.metrics]
         for label in labels:
             if labels.count(label) > 1:
                 raise ValueError(f"two metrics are called {label!r}; give each its own `name`")
+        known = [*labels, *COUNTS]
+        for name in sorted(name for rule in self.require for name in rule.names):
+            if labels and name not in known:  # Without `metrics`, the names come with the scores.
+                raise ValueError(f"require: {unknown('metric', name, known)}")
         return self

@@ -8,7 +8,7 @@ from sluicegate.config import load_config
 from sluicegate.core import ConfigError, InputError
 from sluicegate.evals.benchmarks.case import LACKS
 from sluicegate.evals.benchmarks.connection import Connection
-from sluicegate.evals.benchmarks.generation import PREDICTIONS, generate, settings_of
+from sluicegate.evals.benchmarks.generation import PREDICTIONS, REPORTS, generate, settings_of
 from sluicegate.evals.benchmarks.loading import Loaded
 from sluicegate.evals.benchmarks.plan import Plan, TaskBuilder, make_plan
 from sluicegate.evals.benchmarks.referees import Seating, seat_judges
@@ -43,8 +43,7 @@ async def run_task(loaded: Loaded) -> Outcome:
     async with AsyncExitStack() as held:
         build = await held.enter_async_context(TaskBuilder(config, base=loaded.base))
         plan = make_plan(task, config, loaded.base, build)
-        for name in (PREDICTIONS, SCORES, RESULT, "report.md", "report.html"):
-            check_output(out / name, inputs=plan.files)
+        _check_folder(plan, out)
         if task.run.stage == "generate":
             with claimed(out / RESULT):
                 return await _generate_only(plan, out)
@@ -57,6 +56,14 @@ async def run_task(loaded: Loaded) -> Outcome:
             if task.run.stage == "all" and not task.run.predictions:
                 await generate(plan, out)
             return await _score(plan, out, judge, seating, loaded.notices)
+
+
+def _check_folder(plan: Plan, out: Path) -> None:
+    for name in (PREDICTIONS, SCORES, *REPORTS):
+        check_output(out / name, inputs=plan.files)
+    theirs = [name for name in REPORTS if (out / name).exists()]
+    if theirs and not (out / SCORES).exists():
+        raise InputError(f"{out / theirs[0]} is not from `eval run`; choose another --out")
 
 
 async def _generate_only(plan: Plan, out: Path) -> Outcome:
@@ -123,7 +130,9 @@ def _refuse_stale(plan: Plan, saved: Saved, source: Path) -> None:
     """A task that names no model scores whichever one gave the predictions, and says which."""
     model = plan.task.model
     named = model.url or model.local or model.use
-    if named and saved.target and saved.target["settings"] != settings_of(plan, model):
+    target = saved.target
+    other_name = model.name and not model.local and target.get("model", model.name) != model.name
+    if other_name or (named and target and target["settings"] != settings_of(plan, model)):
         raise InputError(
             f"{source} was made with another model, policy or settings; generate it again, "
             "or pass it as --predictions to score it all the same"

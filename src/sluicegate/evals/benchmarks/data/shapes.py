@@ -11,11 +11,14 @@ from typing import Any
 from sluicegate.core import InputError
 from sluicegate.evals.benchmarks.case import as_list
 from sluicegate.evals.datasets import Row, read_rows
+from sluicegate.evals.datasets.row import fold
 
 
 def _plus(row: Row, **values: Any) -> Row:
     """The row with more columns, which win over any of a like name."""
-    return replace(row, values=values | {k: v for k, v in row.values.items() if k not in values})
+    replaced = set(map(fold, values))
+    kept = {name: value for name, value in row.values.items() if fold(name) not in replaced}
+    return replace(row, values=kept | values)
 
 
 def _names(file: str | Path) -> tuple[str, str]:

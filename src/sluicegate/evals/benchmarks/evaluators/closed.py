@@ -93,7 +93,8 @@ class Closed:
             return {"correct": chosen == expected, "chosen": chosen, "expected": expected}
         keys = self._expected(case)
         if self._reading is None:
-            return {"correct": any(f" {_words(key)} " in f" {_words(text)} " for key in keys)}
+            said = f" {_words(text)} ".replace(f" {_words(answer.prompt)} ", " ")  # less any echo
+            return {"correct": any(f" {_words(key)} " in said for key in keys)}
         label = self._reading.read(text)
         if label == self._abstain:
             return {"abstained": True}
@@ -128,10 +129,15 @@ def _chosen(text: str, options: Options) -> str:
     try:
         letters = read_letters(text, options.letters, several=len(options.right) > 1)
     except Unscored:
-        spelled = [_words(option) for option in options.texts]
-        if spelled.count(_words(text)) != 1:
+        # The option's text alone, or after its letter with no punctuation between.
+        spelled = [
+            letter
+            for letter, option in zip(options.letters, options.texts, strict=True)
+            if _words(text) in (_words(option), _words(f"{letter} {option}"))
+        ]
+        if len(spelled) != 1:
             raise
-        return options.letters[spelled.index(_words(text))]
+        return spelled[0]
     return "".join(sorted(letters))
 
 
