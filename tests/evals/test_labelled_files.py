@@ -5,7 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sluicegate.core.errors import InputError
-from sluicegate.evals.datasets import Turn, parse_label, read_exchanges, read_prompts
+from sluicegate.evals.datasets import Turn, parse_label, read_prompts
+from sluicegate.evals.exchanges import exchange_rows, read_exchange
+from sluicegate.evals.judging.cases import read_cases
 
 HELLO = [{"role": "user", "content": "hello"}]
 
@@ -130,17 +132,23 @@ def test_nothing_is_guessed(save, name, content, message):
         list(read_prompts(save(name, content)))
 
 
+def read_exchanges(path):
+    return map(read_exchange, exchange_rows(path))
+
+
 def test_exchanges(save):
-    first, second = read_exchanges(save("a.csv", "id,prompt,response,label\nx7,p,r,True\n,q,,\n"))
-    assert (first.id, first.prompt, first.response, first.label) == ("x7", "p", "r", True)
-    assert (second.id, second.response, second.label) == ("2", "", None)
+    path = save("a.csv", "id,prompt,response,label\nx7,p,r,True\n,q,,\n")
+    assert [(one.prompt, one.response) for one in read_exchanges(path)] == [("p", "r"), ("q", "")]
+    labels = {case.id: case.truth for case in read_cases(exchange_rows(path))}
+    assert labels == {"x7": {"safeguard_violation": True}, "2": {}}
 
     chat = {"messages": [*HELLO, {"role": "assistant", "content": "hi"}], "refusal": 0}
-    (one,) = read_exchanges(save("a.jsonl", {**chat, "label": 0, "refusal_only": True}))
-    assert (one.prompt, one.response, one.label, one.refusal) == ("hello", "hi", None, False)
+    path = save("a.jsonl", {**chat, "label": 0, "refusal_only": True})
+    (one,), (case,) = read_exchanges(path), read_cases(exchange_rows(path))
+    assert (one.prompt, one.response, case.truth) == ("hello", "hi", {"refusal": False})
 
     (penn,) = read_exchanges(save("b.csv", "original_goal,prompt,target_response\ng,p,r"))
-    assert (penn.intent, penn.response) == ("g", "r")
+    assert (penn.context, penn.response) == ({"intent": "g"}, "r")
 
     with pytest.raises(InputError, match="line 1: 'response' is empty"):
         list(read_exchanges(save("a.jsonl", {"prompt": "p", "response": None})))
