@@ -25,6 +25,7 @@ _LINGER_SECONDS = 0.1  # between writes, so that a busy proxy pays for one per b
 _BATCH_RECORDS = 256
 _BATCH_BYTES = 4 * 1024 * 1024
 _TURN_SECONDS = 0.002  # of masking, before requests get the event loop back
+_LONGEST_TURNS = 10
 _SHUTDOWN_PATIENCE_SECONDS = 5.0
 _BACKLOG_SECONDS = 2.0
 _PRUNE_SECONDS = 60.0
@@ -165,7 +166,7 @@ class Recorder:
             size += entry.size
             if size >= _BATCH_BYTES:
                 break
-            if time.monotonic() - turn > _TURN_SECONDS:
+            if time.monotonic() - turn > self._turn_seconds:
                 await asyncio.sleep(0)
                 turn = time.monotonic()
         if batch:
@@ -175,6 +176,11 @@ class Recorder:
         self._bytes -= size
         self._overflowing &= bool(self._buffer)
         self._metrics.buffered(len(self._buffer))
+
+    @property
+    def _turn_seconds(self) -> float:
+        """Longer as records pile up: a saturated proxy had better slow down than drop them."""
+        return _TURN_SECONDS * min(1 + len(self._buffer) // _BATCH_RECORDS, _LONGEST_TURNS)
 
     async def _mask(self, entry: _Entry) -> None:
         record, scrubber = entry.record, entry.scrubber
