@@ -12,6 +12,7 @@ from rig import texts
 from rig.callers import Heard, call, call_all, request, session
 from rig.field import Field, Name, Row
 from rig.servers import Server
+from sluicegate.store import open_store
 
 _STREAMS = 500
 _WORDS = 40
@@ -77,14 +78,17 @@ def _lags(seed: int, sent: list[float], heard: Heard) -> Iterator[float]:
 async def large_row(field: Field) -> list[Row]:
     """The slowest small request while a large one is scanned and stored, less the usual time."""
     rows = []
-    cases: dict[Name, list[str]] = {"sluicegate": [*texts.SHAPES], "default": ["prose"]}
-    for name, shapes in cases.items():
+    cases: list[tuple[str, Name, list[str]]] = [
+        ("patterns", "sluicegate", ["prose", "not ASCII"]),
+        ("default policy", "default", ["prose"]),
+        ("made to strain the patterns", "sluicegate", ["many matches", "one word", "digits"]),
+    ]
+    for case, name, shapes in cases:
         server, figures = await field.server(name), {}
         for shape in shapes:
             delays = [await _delay_beside(field, server, shape) for _ in range(field.rounds)]
             figures[f"{shape} ms"] = statistics.median(delays)
-        policy = "patterns" if name == "sluicegate" else "default policy"
-        measure = f"Longest delay beside a 4 MiB prompt, {policy}"
+        measure = f"Longest delay beside a 4 MiB prompt, {case}"
         rows.append(Row(measure, max(figures.values()), "ms", "at most", 50, figures))
     return rows
 
@@ -106,9 +110,10 @@ async def _delay_beside(field: Field, server: Server, shape: str) -> float:
         while not scanning.done():
             beside.append(await small(http))
         await scanning
-        # Its record is masked and stored after the reply.
-        for _ in range(2):
+        # Its record is masked and stored after the reply, and those behind it wait meanwhile.
+        last = await call(http, server, field.prompts(1)[0])
+        store = open_store(None, field.folder / f"data-{server.port}")
+        while not await store.get([last.id], text=False):
             beside += [await small(http) for _ in range(10)]
-            while await server.metric("buffered_exchanges") > 20:
-                beside += [await small(http) for _ in range(10)]
+        await store.aclose()
     return (max(beside) - usual) * 1e3

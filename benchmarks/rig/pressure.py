@@ -15,14 +15,14 @@ import psutil
 from rig import texts
 from rig.callers import call_all, request, session
 from rig.outages import Stack
-from rig.servers import KEY, Server
+from rig.servers import KEY, PATTERNS, Server
 from rig.traffic import Traffic
-from sluicegate.config.policy import default_policy
 
 _MIB = 1 << 20
 _QUICK_SECONDS = 2
 _MEMORY_CAP = 600 * _MIB
 _REQUESTS = 200_000
+_JUDGED_SHARE = 0.05
 _LEVEL_SHARE = 0.05
 _HEAD = b"POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1\r\n"
 
@@ -165,9 +165,8 @@ def _peak_megabytes(server: Server) -> float:
 
 
 async def memory(stack: Stack) -> None:
-    """New words and addresses in every request, through the default policy and all of `pii`."""
-    policy = default_policy().model_dump(mode="json", exclude_defaults=True)
-    policy["input"].append({"use": "pii", "name": "addresses", "action": "mask"})
+    """New words and addresses in every request, from callers that never pause."""
+    policy = {**PATTERNS, "judges": [{"use": "harm", "sample": _JUDGED_SHARE}]}
     proxy = await stack.proxy(policies={"default": policy}, judging={})
     rng, sizes = random.Random(0), []
 
@@ -181,6 +180,6 @@ async def memory(stack: Stack) -> None:
         sizes.append(proxy.megabytes())
     require = stack.outcome.require
     require(max(sizes[5:]) < max(sizes[:5]) * (1 + _LEVEL_SHARE), "memory kept growing")
-    require(await proxy.metric("verdicts_total") == 2 * _REQUESTS, "a verdict was lost")
+    require(not await proxy.metric("dropped_total"), "records were dropped")
     readings = ", ".join(f"{size:.0f}" for size in sizes)
     stack.outcome.seen.append(f"MB after each {_REQUESTS // 10:,} requests: {readings}")

@@ -95,6 +95,7 @@ class Traffic:
         await self.http.close()
 
     async def _keep_calling(self) -> None:
+        await asyncio.sleep(self._rng.random())  # or all would be between two calls at once
         while self._running:
             leaves = self._vanishing and self._rng.random() < 0.7
             heard = await self.once(
