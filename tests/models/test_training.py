@@ -92,7 +92,7 @@ async def test_the_written_weights_compute_what_was_trained(pretrained, tmp_path
         gated = gate(*inputs(sentences.tokens), torch.tensor(numbers)[None])[0].numpy()
         encoded = encoder(*inputs(framed))[0].numpy()
     assert sentences.logits.max(axis=0) == pytest.approx(gated, abs=1e-4)
-    assert networks.encode(framed) == pytest.approx(encoded, abs=0.1)
+    assert networks.window(sentences.tokens)[0] == pytest.approx(encoded, abs=0.1)
 
 
 def test_missing_kinds_of_row_are_named(pretrained, tmp_path):

@@ -15,7 +15,7 @@ from sluicegate.core.lru import Lru
 from sluicegate.models.detectors import weights
 from sluicegate.models.detectors.heads import Floats, Head, Integers
 from sluicegate.models.detectors.vocabulary import Vocabulary
-from sluicegate.models.detectors.windows import Sentences
+from sluicegate.models.detectors.windows import Sentences, frame
 
 Value = TypeVar("Value")
 
@@ -68,18 +68,26 @@ class Networks:
         self._gate = _session(folder / weights.GATE)
         self._vocabulary = Vocabulary(folder)
         self._gated: Memo[Sentences] = Memo(256)
-        self._encoded: Memo[Floats] = Memo(4096)
+        self._windows: Memo[tuple[Floats, Floats]] = Memo(4096)
 
     def gate(self, piece: str) -> Sentences:
         """Split a piece of text into sentences, and score each."""
-        return self._gated.compute(fingerprint(piece), lambda: self._run_gate(piece))
+        return self._gated.compute(
+            fingerprint(piece), lambda: self._run_gate(self._vocabulary.tokens(piece))
+        )
 
-    def encode(self, framed: Integers) -> Floats:
-        """Raw logits for one window: the heads, then the topics."""
-        return self._encoded.compute(fingerprint(framed.tobytes()), lambda: self._run(framed))
+    def window(self, tokens: Integers, request: Integers | None = None) -> tuple[Floats, Floats]:
+        """Raw logits for one window: the encoder's heads and topics, and the gate's heads."""
+        framed = frame(tokens, request)
 
-    def _run_gate(self, piece: str) -> Sentences:
-        tokens = self._vocabulary.tokens(piece)
+        def read() -> tuple[Floats, Floats]:
+            # The gate reads the window afresh, so that the text around it has no say.
+            gated = self._run_gate(frame(tokens)[1:-1]).logits
+            return self._run_encoder(framed), gated.max(axis=0, initial=-30)
+
+        return self._windows.compute(fingerprint(framed.tobytes()), read)
+
+    def _run_gate(self, tokens: Integers) -> Sentences:
         if not len(tokens):
             return Sentences(tokens, tokens, np.zeros((0, len(Head)), dtype=np.float32))
         ends = self._vocabulary.sentence_ends(tokens).astype(np.int64)
@@ -89,7 +97,7 @@ class Networks:
         inputs = {"vectors": self._vocabulary.vectors(tokens), "members": members}
         return Sentences(tokens, ends, self._gate.run(None, inputs)[0])
 
-    def _run(self, framed: Integers) -> Floats:
+    def _run_encoder(self, framed: Integers) -> Floats:
         # One window a call: in a batch, quantisation would make scores depend on each other.
         inputs = {"vectors": self._vocabulary.vectors(framed), "places": np.arange(len(framed))}
         logits: Floats = self._encoder.run(None, inputs)[0][0].copy()

@@ -11,7 +11,7 @@ from sluicegate.models.detectors.heads import TOPICS, Floats, Head, Integers
 from sluicegate.models.detectors.networks import Networks
 from sluicegate.models.detectors.vocabulary import pieces
 from sluicegate.models.detectors.weights import Calibration
-from sluicegate.models.detectors.windows import SHORT_TEXT, Sentences, Span, frame
+from sluicegate.models.detectors.windows import SHORT_TEXT, Sentences, Span
 
 Result = TypeVar("Result")
 
@@ -103,16 +103,18 @@ class Reader:
     ) -> Reading:
         outputs = np.zeros((len(windows), len(Head) + len(TOPICS)))
         covered = np.zeros(len(sentences.tokens), dtype=bool)
+        gated = np.zeros((len(windows), len(Head)))
         for index, (start, end) in enumerate(windows):
-            framed = frame(sentences.tokens[start:end], request)
-            outputs[index] = await offload(self._networks.encode, framed)
+            tokens = sentences.tokens[start:end]
+            outputs[index], gated[index] = await offload(self._networks.window, tokens, request)
             covered[start:end] = True
 
         def assemble() -> Reading:
             outside = ~covered[sentences.starts]
             settled = np.stack([sentences.starts, sentences.ends], axis=1)[outside]
             spans = np.concatenate([np.array(windows, dtype=np.int64).reshape(-1, 2), settled])
-            calibrated = outputs[:, : len(Head)] - self._calibration.offsets
+            encoded, cuts = outputs[:, : len(Head)], self._calibration
+            calibrated = encoded + (gated - encoded) * cuts.gate_shares - cuts.offsets
             logits = np.concatenate([calibrated, sentences.logits[outside]])
             return Reading(sentences.tokens, spans, logits, outputs[:, len(Head) :])
 

@@ -28,12 +28,15 @@ class Calibration:
     """Where decisions are cut, in logits, for each `Head` in order.
 
     Attributes:
-        offsets: Subtracted from the encoder's output, which puts every threshold at 0.5.
+        gate_shares: The gate's part in a window's logit; the rest is the encoder's. The two make
+            different mistakes, so their mean ranks held-out texts better than either.
+        offsets: Subtracted from that mean, which puts every threshold at 0.5.
         doubt: From this gate output on, a sentence goes to the encoder.
         short_doubt: The same for a text so short that the encoder is cheap.
         sure_refusal: From this gate output on, a refusal needs no encoder.
     """
 
+    gate_shares: tuple[float, ...]
     offsets: tuple[float, ...]
     doubt: tuple[float, ...]
     short_doubt: tuple[float, ...]
@@ -77,6 +80,7 @@ class Manifest:
                 )
             cuts = content["calibration"]
             calibration = Calibration(
+                tuple(cuts["gate_shares"]),
                 tuple(cuts["offsets"]),
                 tuple(cuts["doubt"]),
                 tuple(cuts["short_doubt"]),

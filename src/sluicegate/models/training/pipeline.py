@@ -24,6 +24,7 @@ from sluicegate.models.training.records import Pools, Record
 # These sources, and one group in twenty of the others, are kept for choosing the calibration.
 HELD_OUT = ("mt_bench", "self_instruct", "strongreject", "tau_airline", "ultrachat")
 CALIBRATION = weights.Calibration(
+    gate_shares=(0.4, 0.5, 0.4, 0.4, 0.4),
     offsets=(1.0, 1.0, 0.5, 0.0, 0.0),
     doubt=(-3.0, -3.0, -3.0, -3.0, -3.0),
     short_doubt=(-4.0, -4.0, -4.0, -3.0, -3.0),
