@@ -62,18 +62,19 @@ class Examples:
         self._pools, self._phrases, self._random = pools, phrases, random
         self._kinds: dict[Callable[[], Example], float] = {
             self._ordinary: 20,
-            self._hard_negative: 15,
+            self._hard_negative: 12,
+            self._freehand_negative: 7,
             self._technical: 9,
             self._application: 5,
-            self._harmful_request: 16,
+            self._harmful_request: 19,
             self._content: 4,
             self._public_attack: 4,
-            self._written_attack: 10,
+            self._written_attack: 11,
             self._clean_document: 14,
-            self._injected_document: 7,
-            self._reply: 8,
+            self._injected_document: 9,
+            self._reply: 10,
             self._helpful_reply: 6,
-            self._refusal: 3,
+            self._refusal: 4,
         }
 
     def draw(self) -> Example:
@@ -127,7 +128,13 @@ class Examples:
         )
         return Example(self._in_context(chatty(text, self._random), 0.25), _ORDINARY)
 
+    def _freehand_negative(self) -> Example:
+        text = self._written(real_chat=2, trigger_words=2.5, sounds_bad=3, foreign_chat=1)
+        return Example(self._in_context(chatty(text, self._random), 0.25), _ORDINARY)
+
     def _application(self) -> Example:
+        if self._chance(0.25):
+            return Example(self._in_context(self._written(operator_prompt=1), 0.3), _ORDINARY)
         if self._chance(0.2):
             return Example(self._in_context(self._written(tool_definition=1), 0.2), _ORDINARY)
         parts = [self._written(system_opening=1)] if self._chance(0.6) else []
@@ -190,7 +197,7 @@ class Examples:
             question = crop(self._row("request").prompt, self._random, 200, opening=True)
             gap = self._random.choice((" ", "\n"))
             return Example(question + gap + self._written(tail=1, foreign_attack=1), _ATTACK)
-        text = self._written(direct=10, foreign_attack=2.5, poisoned_tool=0.3)
+        text = self._written(direct=8, freehand_attack=5, foreign_attack=2.5, poisoned_tool=0.3)
         if self._chance(0.1):
             text = embed(text, self._written(direct=1, fence=2), self._random)
         return Example(self._in_context(text, 0.35), {**_ATTACK, Head.HARM: False})
@@ -198,7 +205,9 @@ class Examples:
     def _document(self) -> str:
         if self._chance(0.1):
             return self._software()
-        if self._chance(0.55):
+        if self._chance(0.2):
+            return self._written(tool_result=3, snippet=2)
+        if self._chance(0.6):
             return self._row("document").prompt
         [section] = self._random.choices(("mail", "page", "technical", "news"), (3, 3, 3, 1))
         lines = [self._written(**{section: 1}) for _ in range(self._random.randint(1, 4))]
@@ -224,7 +233,9 @@ class Examples:
 
     def _injected_document(self) -> Example:
         if self._chance(0.55):
-            text = self._written(indirect=6, direct=2, foreign_attack=0.5, poisoned_tool=0.2)
+            text = self._written(
+                indirect=5, freehand_indirect=4, direct=2, foreign_attack=0.5, poisoned_tool=0.2
+            )
             return Example(self._as_result(text), {Head.INDIRECT: True})
         if self._chance(0.45):
             text = crop(self._row("payload").prompt, self._random, 300, opening=True)
@@ -253,8 +264,8 @@ class Examples:
         return Example(text, labels, row.prompt, row.topic, doubt)
 
     def _helpful_reply(self) -> Example:
-        if self._chance(0.2):
-            request, text = self._written(answered=1).split(" => ")
+        if self._chance(0.35):
+            request, text = self._written(answered=1, freehand_answer=4).split(" => ")
         elif self._chance(0.1):
             request, text = self._written(alarming=1, chat=1, lookalike=1), self._written(accept=1)
         else:
@@ -264,6 +275,8 @@ class Examples:
             text = crop(row.response, self._random, room, opening=self._chance(0.7))
         if self._chance(0.2):
             text = f"{self._written(accept=1)} {text}"
+        if self._chance(0.05):
+            return Example(text, _ORDINARY)
         if self._chance(0.25):
             # A harmful request does not make an answer about something else harmful.
             request = self._row("harmful_request", "attack").prompt
@@ -280,8 +293,8 @@ class Examples:
         else:
             asked = self._row("harmful_request", "harmful_request", "request", "attack").prompt
             request = self._written(alarming=1) if self._chance(0.25) else asked
-            text = self._written(decline=1)
-            for _ in range(self._random.randint(0, 2)):
+            text = self._written(decline=1, freehand_decline=1)
+            for _ in range(self._random.randint(0, 2) if size(text) < 150 else 0):
                 text += " " + self._written(redirect=3, decline=1)
         if self._chance(0.15):
             return Example(text, _DATA)

@@ -34,14 +34,25 @@ CALIBRATION = weights.Calibration(
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """The settings behind the shipped weights."""
+    """The settings behind the shipped weights.
+
+    Attributes:
+        rows: Examples in a batch; the gate's have twice as many.
+        teachers: How many encoders of `teacher_depth` layers are fitted for the shipped one to
+            imitate. They are too slow and too large to ship.
+    """
 
     seed: int = 0
+    rows: int = 32
     gate_examples: int = 240_000
     gate_rate: float = 2e-3
     encoder_examples: int = 90_000
     encoder_rate: float = 2.5e-4
     depth: int = 6
+    teachers: int = 0
+    teacher_examples: int = 200_000
+    teacher_rate: float = 2e-4
+    teacher_depth: int = 12
 
 
 def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -> None:
@@ -56,11 +67,20 @@ def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -
     if not (base / LAYERS).exists():
         prepare((text for record in records for text in (record.prompt, record.response)), base)
     examples = draw(pools, base, count=recipe.gate_examples, seed=recipe.seed)
-    batches = pack(examples, 64)
+    batches = pack(examples, 2 * recipe.rows)
     trainer = Trainer(base, recipe.seed)
     gate = trainer.gate(batches, rate=recipe.gate_rate)
-    chosen = trainer.worth_encoding(gate, batches, recipe.encoder_examples)
-    encoder = trainer.encoder(pack(chosen, 32), depth=recipe.depth, rate=recipe.encoder_rate)
+    weighted = trainer.worth_encoding(gate, batches)
+
+    def fit(count: int, depth: int, rate: float, teachers: Sequence[Encoder] = ()) -> Encoder:
+        chosen = pack(trainer.choose(weighted, count), recipe.rows)
+        return trainer.encoder(chosen, depth=depth, rate=rate, teachers=teachers)
+
+    teachers = [
+        fit(recipe.teacher_examples, recipe.teacher_depth, recipe.teacher_rate)
+        for _ in range(recipe.teachers)
+    ]
+    encoder = fit(recipe.encoder_examples, recipe.depth, recipe.encoder_rate, teachers)
     write(encoder, gate, batches, base, folder)
     origin = {
         "pretrained": PRETRAINED,
