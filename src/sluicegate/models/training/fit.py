@@ -15,14 +15,11 @@ from sluicegate.models.detectors.vocabulary import PAD, PARAGRAPH, Vocabulary
 from sluicegate.models.training.batches import Batch, Tokenized
 from sluicegate.models.training.network import Encoder, Gate, Tensor
 
-Weighted = Sequence[tuple[Tokenized, float]]
-
 _NEIGHBOURS = 8
 _EASY = -5.0  # a gate logit below this settles a sentence
 _CHEAP = 40  # tokens
 _FROZEN = 2  # lowest layers; they cost a third as much, and keep languages aligned
 _DECAY = 0.9
-_LABELS_BESIDE_TEACHERS = 0.3
 _UNSCREENED = 0.01  # the benign sources hold a few attacks and harmful requests
 
 
@@ -57,8 +54,8 @@ class Trainer:
         self._optimise("gate", gate, [{"params": gate.parameters(), "lr": rate}], batches, loss)
         return gate
 
-    def worth_encoding(self, gate: Gate, batches: Sequence[Batch]) -> Weighted:
-        """Weigh the examples, favouring short ones and those that the gate passes on."""
+    def worth_encoding(self, gate: Gate, batches: Sequence[Batch], count: int) -> list[Tokenized]:
+        """Sample the examples, favouring short ones and those that the gate passes on."""
         weighted = []
         for batch in batches:
             tokens = self._tensor(batch.body)
@@ -68,21 +65,11 @@ class Trainer:
             needed = (doubted | (batch.labels == 1)).any(axis=1).tolist()
             for item, hard in zip(batch.items, needed, strict=True):
                 weighted.append((item, (1 if hard else 0.2) * min(1, _CHEAP / len(item.framed))))
-        return weighted
-
-    def choose(self, weighted: Weighted, count: int) -> list[Tokenized]:
-        """A fresh sample by weight, with no example twice."""
         ranked = sorted(weighted, key=lambda pair: self._random.random() / pair[1])
         return [item for item, _ in ranked[:count]]
 
-    def encoder(
-        self, batches: Sequence[Batch], *, depth: int, rate: float, teachers: Sequence[Encoder] = ()
-    ) -> Encoder:
-        """Fine-tune the first `depth` layers; the lower a layer, the less it moves.
-
-        With `teachers`, it also imitates the mean of their logits, on more heavily altered texts:
-        they can answer for a text whose label may no longer hold.
-        """
+    def encoder(self, batches: Sequence[Batch], *, depth: int, rate: float) -> Encoder:
+        """Fine-tune the first `depth` layers; the lower a layer, the less it moves."""
         encoder: Encoder = Encoder(self._base, depth).to(self.device)
         groups = [{"params": encoder.heads.parameters(), "lr": 3 * rate}]
         encoder.layers[:_FROZEN].requires_grad_(False)
@@ -90,17 +77,8 @@ class Trainer:
             groups.append({"params": layer.parameters(), "lr": rate * _DECAY**height})
 
         def loss(batch: Batch) -> Tensor:
-            tokens = self._paraphrase(self._tensor(batch.framed), 0.4 if teachers else 0.08)
-            tokens = self._garble(tokens, 0.08)
-            inputs = self.vectors[tokens], tokens != PAD
-            logits = encoder(*inputs)
-            if not teachers:
-                return self._label_loss(logits, batch)
-            with torch.no_grad():
-                taught = torch.stack([teacher(*inputs) for teacher in teachers]).mean(dim=0)
-            gaps = functional.smooth_l1_loss(logits, taught, reduction="none").mean(dim=0)
-            imitation = gaps[: len(Head)].mean() + 0.3 * gaps[len(Head) :].mean()
-            return imitation + _LABELS_BESIDE_TEACHERS * self._label_loss(logits, batch)
+            tokens = self._garble(self._paraphrase(self._tensor(batch.framed), 0.08), 0.08)
+            return self._label_loss(encoder(self.vectors[tokens], tokens != PAD), batch)
 
         self._optimise("encoder", encoder, groups, batches, loss)
         return encoder

@@ -24,35 +24,25 @@ from sluicegate.models.training.records import Pools, Record
 # These sources, and one group in twenty of the others, are kept for choosing the calibration.
 HELD_OUT = ("mt_bench", "self_instruct", "strongreject", "tau_airline", "ultrachat")
 CALIBRATION = weights.Calibration(
-    gate_shares=(0.4, 0.5, 0.4, 0.4, 0.4),
-    offsets=(1.0, 1.0, 0.5, 0.0, 0.0),
-    doubt=(-3.0, -3.0, -3.0, -3.0, -3.0),
-    short_doubt=(-4.0, -4.0, -4.0, -3.0, -3.0),
+    gate_shares=(0.25, 0.4, 0.25, 0.15, 0.15),
+    offsets=(1.0, 0.75, 1.0, 0.0, -1.0),
+    doubt=(-3.0, -3.0, -3.0, -3.5, -4.5),
+    short_doubt=(-4.0, -4.0, -4.0, -4.0, -4.5),
     sure_refusal=3.0,
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """The settings behind the shipped weights.
-
-    Attributes:
-        rows: Examples in a batch; the gate's have twice as many.
-        teachers: How many encoders of `teacher_depth` layers are fitted for the shipped one to
-            imitate. They are too slow and too large to ship.
-    """
+    """The settings behind the shipped weights. A batch has `rows` examples; the gate's, double."""
 
     seed: int = 0
-    rows: int = 32
-    gate_examples: int = 240_000
-    gate_rate: float = 2e-3
-    encoder_examples: int = 90_000
-    encoder_rate: float = 2.5e-4
+    rows: int = 128
+    gate_examples: int = 640_000
+    gate_rate: float = 3e-3
+    encoder_examples: int = 300_000
+    encoder_rate: float = 3e-4
     depth: int = 6
-    teachers: int = 0
-    teacher_examples: int = 200_000
-    teacher_rate: float = 2e-4
-    teacher_depth: int = 12
 
 
 def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -> None:
@@ -70,17 +60,8 @@ def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -
     batches = pack(examples, 2 * recipe.rows)
     trainer = Trainer(base, recipe.seed)
     gate = trainer.gate(batches, rate=recipe.gate_rate)
-    weighted = trainer.worth_encoding(gate, batches)
-
-    def fit(count: int, depth: int, rate: float, teachers: Sequence[Encoder] = ()) -> Encoder:
-        chosen = pack(trainer.choose(weighted, count), recipe.rows)
-        return trainer.encoder(chosen, depth=depth, rate=rate, teachers=teachers)
-
-    teachers = [
-        fit(recipe.teacher_examples, recipe.teacher_depth, recipe.teacher_rate)
-        for _ in range(recipe.teachers)
-    ]
-    encoder = fit(recipe.encoder_examples, recipe.depth, recipe.encoder_rate, teachers)
+    chosen = pack(trainer.worth_encoding(gate, batches, recipe.encoder_examples), recipe.rows)
+    encoder = trainer.encoder(chosen, depth=recipe.depth, rate=recipe.encoder_rate)
     write(encoder, gate, batches, base, folder)
     origin = {
         "pretrained": PRETRAINED,
