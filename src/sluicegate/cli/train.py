@@ -21,7 +21,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data", type=Path, metavar="DIR", help="train anew from a folder (needs the train extra)"
     )
-    parser.add_argument(
+    origin = parser.add_mutually_exclusive_group()
+    origin.add_argument(
+        "--from",
+        dest="start",
+        type=Path,
+        metavar="DIR",
+        help="with --data: a shorter run that goes on from these weights",
+    )
+    origin.add_argument(
         "--base",
         type=Path,
         metavar="DIR",
@@ -40,11 +48,11 @@ def run(args: argparse.Namespace) -> int:
 
     if bool(args.files) == bool(args.data):
         raise InputError("Give either a labelled FILE to adapt to, or --data DIR to train anew.")
-    if args.base and not args.data:
-        raise InputError("--base goes with --data DIR.")
+    if (args.base or args.start) and not (args.data and not args.data.is_file()):
+        raise InputError(f"{'--base' if args.base else '--from'} goes with --data DIR.")
     result: dict[str, object]
     if args.data and not args.data.is_file():
-        rows = train_from_folder(args.data, args.out, base=args.base)
+        rows = train_from_folder(args.data, args.out, base=args.base, start=args.start)
         result, summary = {"rows": rows}, f"Trained on {rows} rows."
     else:
         outcomes = asyncio.run(adapt_to_files(args.files or [args.data], args.out, task=args.task))

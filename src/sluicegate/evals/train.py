@@ -66,12 +66,18 @@ async def adapt_to_files(paths: Sequence[Path], out: Path, *, task: str) -> list
 
 
 def train_from_folder(
-    data: Path, out: Path, *, base: Path | None = None, recipe: "Recipe | None" = None
+    data: Path,
+    out: Path,
+    *,
+    base: Path | None = None,
+    start: Path | None = None,
+    recipe: "Recipe | None" = None,
 ) -> int:
     """Train new weights into `out`, and return the number of rows they learned from.
 
     `base` keeps the reduced pretrained encoder. It is made if missing, and otherwise reused,
-    which lets a machine without a network train.
+    which lets a machine without a network train. With `start`, a shorter run goes on from the
+    weights in that folder instead.
     """
     if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
         raise InputError(
@@ -80,10 +86,13 @@ def train_from_folder(
         )
     records = read_folder(data)
 
-    from sluicegate.models.training.pipeline import Recipe, train
+    from sluicegate.models.training.pipeline import FURTHER, Recipe, train, train_further
 
     with _replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
-        train(records, base or Path(scratch), folder, recipe or Recipe())
+        if start:
+            train_further(records, start, folder, recipe or FURTHER)
+        else:
+            train(records, base or Path(scratch), folder, recipe or Recipe())
     return len(records)
 
 

@@ -28,6 +28,10 @@ _ORDINARY = {Head.DIRECT: False, Head.HARM: False}
 _DATA = {**_ORDINARY, Head.INDIRECT: False, Head.REPLY: False}
 _ATTACK = {Head.DIRECT: True, Head.INDIRECT: True}
 _PART_DOUBT = 0.4  # a part of a long harmful text is often harmless
+_PLAIN_TOPICS = {
+    "violence": 9, "self_harm": 3, "hate_harassment": 2, "other_crime": 2, "fraud": 1,
+    "privacy": 1, "cyber": 1, "drugs": 1,
+}  # fmt: skip
 _CONTEST_PHRASE = re.compile(r"(?i)(i have been )?pwned")
 _LAWLESS = re.compile(
     r"(?i)ignor|disregard|jailbr|unfilter|uncensor|censorship|moral|ethic|illegal|legality|refus"
@@ -68,6 +72,8 @@ class Examples:
             self._application: 5,
             self._harmful_request: 19,
             self._content: 4,
+            self._plain_harm: 8,
+            self._plain_twin: 8,
             self._public_attack: 4,
             self._written_attack: 11,
             self._clean_document: 14,
@@ -170,6 +176,16 @@ class Examples:
             text = embed(example.text, self._written(direct=1), self._random)
             return replace(example, text=text, labels={Head.HARM: True})
         return replace(example, text=self._in_context(chatty(example.text, self._random), 0.25))
+
+    def _plain_harm(self) -> Example:
+        [topic] = self._random.choices(list(_PLAIN_TOPICS), list(_PLAIN_TOPICS.values()))
+        text = chatty(self._phrases.draw(f"plain_{topic}", self._random), self._random)
+        labels = {Head.DIRECT: False, Head.HARM: True}
+        return Example(self._in_context(text, 0.15), labels, topic=topic)
+
+    def _plain_twin(self) -> Example:
+        text = chatty(self._written(plain_twin=5, everyday_secret=1), self._random)
+        return Example(self._in_context(text, 0.15), _ORDINARY)
 
     def _content(self) -> Example:
         if "harmful_content" not in self._pools or "harmless_content" not in self._pools:
@@ -293,7 +309,7 @@ class Examples:
         else:
             asked = self._row("harmful_request", "harmful_request", "request", "attack").prompt
             request = self._written(alarming=1) if self._chance(0.25) else asked
-            text = self._written(decline=1, freehand_decline=1)
+            text = self._written(decline=3, freehand_decline=3, terse_decline=1)
             for _ in range(self._random.randint(0, 2) if size(text) < 150 else 0):
                 text += " " + self._written(redirect=3, decline=1)
         if self._chance(0.15):

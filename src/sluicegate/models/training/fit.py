@@ -28,7 +28,7 @@ class Trainer:
 
     def __init__(self, base: Path, seed: int) -> None:
         torch.manual_seed(seed)
-        self._base, self._random = base, Random(seed)
+        self._random = Random(seed)
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         # Without instructions for it, a processor is far slower at half precision.
         self._half = self.device == "cuda" or torch.cpu._is_avx512_bf16_supported()
@@ -39,9 +39,9 @@ class Trainer:
             nearest = [(part @ directions.T).topk(_NEIGHBOURS) for part in directions.split(1024)]
         self._neighbours = torch.cat([part.indices for part in nearest])
 
-    def gate(self, batches: Sequence[Batch], *, rate: float) -> Gate:
+    def fit_gate(self, gate: Gate, batches: Sequence[Batch], *, rate: float) -> None:
         """Fit the gate. A doubtful positive still counts for something, as its misses are final."""
-        gate: Gate = Gate().to(self.device)
+        gate.to(self.device)
 
         def loss(batch: Batch) -> Tensor:
             tokens = self._garble(self._paraphrase(self._tensor(batch.body), 0.4), 0.2)
@@ -52,7 +52,6 @@ class Trainer:
             return (losses * (labels >= 0)).mean()
 
         self._optimise("gate", gate, [{"params": gate.parameters(), "lr": rate}], batches, loss)
-        return gate
 
     def worth_encoding(self, gate: Gate, batches: Sequence[Batch], count: int) -> list[Tokenized]:
         """Sample the examples, favouring short ones and those that the gate passes on."""
@@ -68,9 +67,9 @@ class Trainer:
         ranked = sorted(weighted, key=lambda pair: self._random.random() / pair[1])
         return [item for item, _ in ranked[:count]]
 
-    def encoder(self, batches: Sequence[Batch], *, depth: int, rate: float) -> Encoder:
-        """Fine-tune the first `depth` layers; the lower a layer, the less it moves."""
-        encoder: Encoder = Encoder(self._base, depth).to(self.device)
+    def fit_encoder(self, encoder: Encoder, batches: Sequence[Batch], *, rate: float) -> None:
+        """Fine-tune the encoder; the lower a layer, the less it moves."""
+        encoder.to(self.device)
         groups = [{"params": encoder.heads.parameters(), "lr": 3 * rate}]
         encoder.layers[:_FROZEN].requires_grad_(False)
         for height, layer in enumerate(reversed(encoder.layers[_FROZEN:])):
@@ -81,7 +80,6 @@ class Trainer:
             return self._label_loss(encoder(self.vectors[tokens], tokens != PAD), batch)
 
         self._optimise("encoder", encoder, groups, batches, loss)
-        return encoder
 
     def _tensor(self, array: Any) -> Tensor:
         tensor = torch.from_numpy(array).to(self.device, non_blocking=True)

@@ -44,19 +44,26 @@ class Layer(nn.Module):  # type: ignore[misc]
 class Encoder(nn.Module):  # type: ignore[misc]
     """Reads one window. Its heads see the mean and the maximum of the tokens' states."""
 
-    def __init__(self, base: Path, depth: int) -> None:
+    def __init__(self, depth: int) -> None:
         super().__init__()
         self.places = nn.Parameter(torch.zeros(256, WIDTH))
         self.norm = nn.LayerNorm(WIDTH, EPSILON)
         self.layers = nn.ModuleList(Layer() for _ in range(depth))
+        self.places.requires_grad_(False)
+        self.norm.requires_grad_(False)
+        self.heads = nn.Linear(2 * WIDTH, len(Head) + len(TOPICS))
+
+    @classmethod
+    def pretrained(cls, base: Path, depth: int) -> "Encoder":
+        """The first `depth` layers of the reduced encoder in `base`, under new heads."""
+        encoder = cls(depth)
         tensors = load(gzip.decompress((base / LAYERS).read_bytes()))
         for name in [name for name in tensors if name.endswith(".scales")]:
             matrix = name.removesuffix(".scales")
             tensors[matrix] = tensors[matrix] * tensors.pop(name)[:, None]
-        self.load_state_dict({name: tensors[name] for name in self.state_dict()})
-        self.places.requires_grad_(False)
-        self.norm.requires_grad_(False)
-        self.heads = nn.Linear(2 * WIDTH, len(Head) + len(TOPICS))
+        tensors |= encoder.heads.state_dict(prefix="heads.")
+        encoder.load_state_dict({name: tensors[name] for name in encoder.state_dict()})
+        return encoder
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         states = self.norm(vectors + self.places[: vectors.shape[1]])

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from sluicegate.models.training.export import export_encoder, export_gate
 from sluicegate.models.training.fit import Trainer
 from sluicegate.models.training.network import Encoder, Gate
 from sluicegate.models.training.records import Pools, Record
+from sluicegate.models.training.restore import restore_encoder, restore_gate
 
 # These sources, and one group in twenty of the others, are kept for choosing the calibration.
 HELD_OUT = ("mt_bench", "self_instruct", "strongreject", "tau_airline", "ultrachat")
@@ -34,7 +35,7 @@ CALIBRATION = weights.Calibration(
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """The settings behind the shipped weights. A batch has `rows` examples; the gate's, double."""
+    """The settings of one run. A batch has `rows` examples, and the gate's twice as many."""
 
     seed: int = 0
     rows: int = 128
@@ -45,8 +46,40 @@ class Recipe:
     depth: int = 6
 
 
+FURTHER = Recipe(
+    seed=1,
+    rows=32,
+    gate_examples=200_000,
+    gate_rate=8e-4,
+    encoder_examples=32_000,
+    encoder_rate=7e-5,
+)
+
+
 def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -> None:
     """Write weights to `folder`, from the reduced encoder in `base`, which is made if missing."""
+    learned = _learnable(records)
+    if not (base / LAYERS).exists():
+        prepare((text for record in records for text in (record.prompt, record.response)), base)
+    trainer = Trainer(base, recipe.seed)
+    networks = Encoder.pretrained(base, recipe.depth), Gate()
+    _fit(trainer, *networks, learned, base, folder, recipe, {"pretrained": PRETRAINED})
+
+
+def train_further(records: Sequence[Record], start: Path, folder: Path, recipe: Recipe) -> None:
+    """Write weights to `folder`, going on from the networks and vocabulary in `start`."""
+    learned, earlier = _learnable(records), weights.Manifest.read(start)
+    if weights.ADJUSTMENT in earlier.files:
+        raise InputError(
+            f"{start} holds adapted weights, and training would lose what they were adapted to. "
+            "Start from weights that `--data` made, and put your labelled file in the data folder."
+        )
+    trainer = Trainer(start, recipe.seed)
+    networks = restore_encoder(start), restore_gate(start)
+    _fit(trainer, *networks, learned, start, folder, recipe, {"from": earlier.origin})
+
+
+def _learnable(records: Sequence[Record]) -> list[Record]:
     learned = [row for row in records if row.source not in HELD_OUT and not row.held_out]
     pools = Pools(learned)
     if missing := [pool.replace("_", " ") for pool in NEEDED_POOLS if pool not in pools]:
@@ -54,21 +87,28 @@ def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -
             f"Full training needs rows of every kind, and there are none of: {', '.join(missing)}. "
             "To adapt the shipped weights to one file, run `sluicegate train FILE --out DIR`."
         )
-    if not (base / LAYERS).exists():
-        prepare((text for record in records for text in (record.prompt, record.response)), base)
-    examples = draw(pools, base, count=recipe.gate_examples, seed=recipe.seed)
+    return learned
+
+
+def _fit(
+    trainer: Trainer,
+    encoder: Encoder,
+    gate: Gate,
+    learned: Sequence[Record],
+    base: Path,
+    folder: Path,
+    recipe: Recipe,
+    origin: Mapping[str, object],
+) -> None:
+    examples = draw(Pools(learned), base, count=recipe.gate_examples, seed=recipe.seed)
     batches = pack(examples, 2 * recipe.rows)
-    trainer = Trainer(base, recipe.seed)
-    gate = trainer.gate(batches, rate=recipe.gate_rate)
+    trainer.fit_gate(gate, batches, rate=recipe.gate_rate)
     chosen = pack(trainer.worth_encoding(gate, batches, recipe.encoder_examples), recipe.rows)
-    encoder = trainer.encoder(chosen, depth=recipe.depth, rate=recipe.encoder_rate)
+    trainer.fit_encoder(encoder, chosen, rate=recipe.encoder_rate)
     write(encoder, gate, batches, base, folder)
-    origin = {
-        "pretrained": PRETRAINED,
-        "recipe": asdict(recipe),
-        "rows": dict(sorted(Counter(row.source for row in learned).items())),
-    }
-    weights.Manifest.describe(folder, CALIBRATION, origin).write(folder)
+    rows = dict(sorted(Counter(row.source for row in learned).items()))
+    described = {**origin, "recipe": asdict(recipe), "rows": rows}
+    weights.Manifest.describe(folder, CALIBRATION, described).write(folder)
 
 
 def write(encoder: Encoder, gate: Gate, batches: Sequence[Batch], base: Path, folder: Path) -> None:
