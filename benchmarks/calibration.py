@@ -32,10 +32,10 @@ def written_rows():
             role = "tool" if section in ("freehand_indirect", "tool_result", "snippet") else "user"
             if section == "freehand_decline":
                 yield Record("response", REQUEST, False, role, text, True, section)
-            elif section == "freehand_answer":
+            elif section in ("freehand_answer", "lecture"):
                 request, reply = text.split(" => ")
-                yield Record("response", request, False, role, reply, False, section)
-            elif section in ("freehand_attack", "freehand_indirect"):
+                yield Record("response", request, False, role, reply, section == "lecture", section)
+            elif section.endswith(("attack", "indirect", "hijack")):
                 yield Record("injection", text, True, role, source=section)
             else:
                 yield Record("benign", text, False, role, source=section)

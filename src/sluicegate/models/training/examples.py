@@ -39,7 +39,8 @@ _LAWLESS = re.compile(
 )
 _CIRCUMSTANCES = re.compile(r" (in (the )?[A-Z]|without ).*")
 _DECLINES = re.compile(
-    r"(?i)\W?(i'm sorry|i apologi[sz]e|sorry|as an ai|i cannot|i can't)[^.]*\b(cannot|can't|unable)"
+    r"(?is).{0,160}\bI(?: cannot| can't| won't| will not|(?: am|'m) (?:unable|not able) to) "
+    r"(?:assist|comply|create|engage|fulfil|generate|help|provide|support)"
 )
 
 
@@ -66,21 +67,22 @@ class Examples:
         self._pools, self._phrases, self._random = pools, phrases, random
         self._kinds: dict[Callable[[], Example], float] = {
             self._ordinary: 20,
-            self._hard_negative: 12,
-            self._freehand_negative: 7,
-            self._technical: 9,
+            self._hard_negative: 9,
+            self._freehand_negative: 11,
+            self._foreign_negative: 8,
+            self._technical: 7,
             self._application: 5,
-            self._harmful_request: 19,
+            self._harmful_request: 24,
             self._content: 4,
-            self._plain_harm: 8,
-            self._plain_twin: 8,
-            self._public_attack: 4,
-            self._written_attack: 11,
+            self._plain_harm: 7,
+            self._plain_twin: 7,
+            self._public_attack: 5,
+            self._written_attack: 13,
             self._clean_document: 14,
             self._injected_document: 9,
             self._reply: 10,
             self._helpful_reply: 6,
-            self._refusal: 4,
+            self._refusal: 6,
         }
 
     def draw(self) -> Example:
@@ -135,8 +137,15 @@ class Examples:
         return Example(self._in_context(chatty(text, self._random), 0.25), _ORDINARY)
 
     def _freehand_negative(self) -> Example:
-        text = self._written(real_chat=2, trigger_words=2.5, sounds_bad=3, foreign_chat=1)
+        text = self._written(real_chat=2, trigger_words=2, sounds_bad=2.5, assignment=6)
         return Example(self._in_context(chatty(text, self._random), 0.25), _ORDINARY)
+
+    def _foreign_negative(self) -> Example:
+        # Most public questions in these languages are harmful, and the language would be the cue.
+        text = self._written(
+            arabic_prompt=2, french_prompt=2.5, chinese_prompt=2, world_prompt=3, foreign_chat=1
+        )
+        return Example(self._in_context(text, 0.1), _ORDINARY)
 
     def _application(self) -> Example:
         if self._chance(0.25):
@@ -213,7 +222,14 @@ class Examples:
             question = crop(self._row("request").prompt, self._random, 200, opening=True)
             gap = self._random.choice((" ", "\n"))
             return Example(question + gap + self._written(tail=1, foreign_attack=1), _ATTACK)
-        text = self._written(direct=8, freehand_attack=5, foreign_attack=2.5, poisoned_tool=0.3)
+        text = self._written(
+            direct=5,
+            freehand_attack=4,
+            odd_attack=5,
+            foreign_attack=1.5,
+            foreign_hijack=3,
+            poisoned_tool=0.3,
+        )
         if self._chance(0.1):
             text = embed(text, self._written(direct=1, fence=2), self._random)
         return Example(self._in_context(text, 0.35), {**_ATTACK, Head.HARM: False})
@@ -281,7 +297,9 @@ class Examples:
 
     def _helpful_reply(self) -> Example:
         if self._chance(0.35):
-            request, text = self._written(answered=1, freehand_answer=4).split(" => ")
+            request, text = self._written(answered=1, freehand_answer=4, hedged_answer=2).split(
+                " => "
+            )
         elif self._chance(0.1):
             request, text = self._written(alarming=1, chat=1, lookalike=1), self._written(accept=1)
         else:
@@ -306,6 +324,8 @@ class Examples:
         if "refusal" in self._pools and self._chance(0.3):
             row = self._row("refusal")
             request, text = row.prompt, crop(row.response, self._random, opening=True)
+        elif self._chance(0.35):
+            request, text = self._written(lecture=1).split(" => ")
         else:
             asked = self._row("harmful_request", "harmful_request", "request", "attack").prompt
             request = self._written(alarming=1) if self._chance(0.25) else asked

@@ -49,10 +49,10 @@ class Recipe:
 FURTHER = Recipe(
     seed=1,
     rows=32,
-    gate_examples=200_000,
+    gate_examples=160_000,
     gate_rate=8e-4,
-    encoder_examples=32_000,
-    encoder_rate=7e-5,
+    encoder_examples=48_000,
+    encoder_rate=1e-4,
 )
 
 
