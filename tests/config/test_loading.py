@@ -52,6 +52,27 @@ def test_a_key_does_not_follow_the_url_to_another_host(monkeypatch):
     assert key(path, local="") == key(local="") == []
 
 
+def test_no_other_credential_follows_the_url_to_another_host():
+    path = written(
+        "upstream: {url: 'https://a.example/v1', headers: {X-Auth: k}, pass_credentials: true}"
+    )
+    (same,) = load_config(path, upstream="https://a.example/v2").upstreams
+    (other,) = load_config(path, upstream="https://b.example/v1").upstreams
+    assert same.headers and same.pass_credentials
+    assert not other.headers and not other.pass_credentials
+
+
+def test_variables_choose_the_local_model_or_turn_it_off(monkeypatch):
+    path = written("local: mine")
+    monkeypatch.setenv("SLUICEGATE_LOCAL__ENGINE", "vllm")
+    assert (load_config(path).local.model, load_config(path).local.engine) == ("mine", "vllm")
+    monkeypatch.setenv("SLUICEGATE_LOCAL__MODEL", "other")
+    assert load_config(path).local.model == "other"
+    monkeypatch.setenv("SLUICEGATE_LOCAL", "false")
+    assert load_config(path).local is None
+    assert load_config(written("upstream: https://a.example/v1")).upstreams
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 async def test_files_load_as_editors_save_them(encoding):
     text = "policies:\r\n  default:\r\n    input: [{use: terms, terms: [café, no, 2026-01-01]}]\r\n"

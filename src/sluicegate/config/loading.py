@@ -15,6 +15,8 @@ from sluicegate.core.errors import ConfigError
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_KEY = "OPENAI_API_KEY"
+# Credentials that were configured for one host do not follow the URL to another.
+_FOR_ONE_HOST = ("api_key_env", "key_header", "headers", "pass_credentials")
 
 Layer = dict[str, Any]
 
@@ -38,7 +40,8 @@ class _Variables(BaseSettings):
     drain_timeout: str | None = None
     log_level: str | None = None
     data_dir: str | None = None
-    local: str | None = None
+    local: str | None = _named("LOCAL", "LOCAL__MODEL")
+    local_engine: str | None = _named("LOCAL__ENGINE")
     redis: str | None = _named("REDIS", "REDIS_URL")
     upstream_url: str | None = _named("UPSTREAM", "UPSTREAM_URL", "UPSTREAM__URL")
     upstream_api_key_env: str | None = _named("UPSTREAM_API_KEY_ENV", "UPSTREAM__API_KEY_ENV")
@@ -93,6 +96,10 @@ def _variables(values: dict[str, str | None] | None) -> Layer:
     if key_env := layer.pop("upstream_api_key_env", None):
         url = {"url": layer["upstream"]} if "upstream" in layer else {}
         layer["upstream"] = {**url, "api_key_env": key_env}
+    if engine := layer.pop("local__engine", None):
+        layer = _spelled_out({"local": True, **layer})
+        if layer["local"] is not None:
+            layer["local"]["engine"] = engine
     return layer
 
 
@@ -116,7 +123,7 @@ def _spelled_out(layer: Layer) -> Layer:
         layer["upstream"] = {"url": layer["upstream"]}
     if isinstance(local := layer.get("local"), str | bool):
         if str(local).lower() in ("false", "0"):
-            del layer["local"]
+            layer["local"] = None
         else:
             layer["local"] = {} if str(local).lower() in ("true", "1", "") else {"model": local}
     return layer
@@ -125,13 +132,12 @@ def _spelled_out(layer: Layer) -> Layer:
 def _overlay(below: Layer, above: Layer) -> Layer:
     below = dict(below)
     url = _url(above)
-    if url or "local" in above:
+    if url or above.get("local") is not None:
         # A layer that says where requests go says all of it.
         below.pop("upstreams", None)
         below.pop("local" if url else "upstream", None)
     if url and _url(below) and _host(url) != _host(_url(below)):
-        # A key that was configured for one host does not follow the URL to another.
-        below["upstream"] = {k: v for k, v in below["upstream"].items() if k != "api_key_env"}
+        below["upstream"] = {k: v for k, v in below["upstream"].items() if k not in _FOR_ONE_HOST}
     for key, value in above.items():
         both = isinstance(value, dict) and isinstance(below.get(key), dict) and key != "policies"
         below[key] = {**below[key], **value} if both else value
