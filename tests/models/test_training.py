@@ -128,6 +128,11 @@ def test_the_sets_beside_a_train_folder_are_never_read(tmp_path):
     assert [record.prompt for record in read_folder(tmp_path / "data")] == [ROWS[0]["prompt"]]
 
 
+def test_the_task_applies_to_rows_that_name_none(tmp_path):
+    write_rows(tmp_path / "data", [{"prompt": "Zorch it.", "label": 1}, ROWS[1]])
+    assert [row.task for row in read_folder(tmp_path / "data", "harm")] == ["harm", "injection"]
+
+
 def test_every_written_pattern_expands():
     phrases, random = Phrases(), Random(0)
     for section, lines in phrases.sections.items():

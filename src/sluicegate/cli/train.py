@@ -52,7 +52,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{'--base' if args.base else '--from'} goes with --data DIR.")
     result: dict[str, object]
     if args.data and not args.data.is_file():
-        rows = train_from_folder(args.data, args.out, base=args.base, start=args.start)
+        rows = train_from_folder(
+            args.data, args.out, task=args.task, base=args.base, start=args.start
+        )
         result, summary = {"rows": rows}, f"Trained on {rows} rows."
     else:
         outcomes = asyncio.run(adapt_to_files(args.files or [args.data], args.out, task=args.task))

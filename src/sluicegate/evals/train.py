@@ -38,7 +38,7 @@ def read_records(path: Path, task: str = "injection") -> list[Record]:
     ]
 
 
-def read_folder(folder: Path) -> list[Record]:
+def read_folder(folder: Path, task: str = "injection") -> list[Record]:
     """Read a folder of labelled files, or its `train` folder if it has one."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
@@ -54,7 +54,7 @@ def read_folder(folder: Path) -> list[Record]:
     return [
         replace(record, source=record.source or path.name)
         for path in paths
-        for record in read_records(path)
+        for record in read_records(path, task)
     ]
 
 
@@ -69,6 +69,7 @@ def train_from_folder(
     data: Path,
     out: Path,
     *,
+    task: str = "injection",
     base: Path | None = None,
     start: Path | None = None,
     recipe: "Recipe | None" = None,
@@ -84,16 +85,16 @@ def train_from_folder(
             f"Full training needs {' and '.join(missing)}: pip install 'sluicegate[train]'. "
             "`sluicegate train FILE --out DIR` adapts the shipped weights without them."
         )
-    records = read_folder(data)
+    records = read_folder(data, task)
 
-    from sluicegate.models.training.pipeline import FURTHER, Recipe, train, train_further
+    from sluicegate.models.training.pipeline import FURTHER, Recipe, learnable, train, train_further
 
     with _replacing(out) as folder, tempfile.TemporaryDirectory() as scratch:
         if start:
             train_further(records, start, folder, recipe or FURTHER)
         else:
             train(records, base or Path(scratch), folder, recipe or Recipe())
-    return len(records)
+    return len(learnable(records))
 
 
 def _record(row: Row, prompt: str, label: bool | None, task: str, role: str = "") -> Record:

@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +58,7 @@ FURTHER = Recipe(
 
 def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -> None:
     """Write weights to `folder`, from the reduced encoder in `base`, which is made if missing."""
-    learned = _learnable(records)
+    learned = learnable(records)
     if not (base / LAYERS).exists():
         prepare((text for record in records for text in (record.prompt, record.response)), base)
     trainer = Trainer(base, recipe.seed)
@@ -68,18 +68,20 @@ def train(records: Sequence[Record], base: Path, folder: Path, recipe: Recipe) -
 
 def train_further(records: Sequence[Record], start: Path, folder: Path, recipe: Recipe) -> None:
     """Write weights to `folder`, going on from the networks and vocabulary in `start`."""
-    learned, earlier = _learnable(records), weights.Manifest.read(start)
+    learned, earlier = learnable(records), weights.Manifest.read(start)
     if weights.ADJUSTMENT in earlier.files:
         raise InputError(
             f"{start} holds adapted weights, and training would lose what they were adapted to. "
             "Start from weights that `--data` made, and put your labelled file in the data folder."
         )
     trainer = Trainer(start, recipe.seed)
-    networks = restore_encoder(start), restore_gate(start)
-    _fit(trainer, *networks, learned, start, folder, recipe, {"from": earlier.origin})
+    encoder, gate = restore_encoder(start), restore_gate(start)
+    recipe = replace(recipe, depth=len(encoder.layers))
+    _fit(trainer, encoder, gate, learned, start, folder, recipe, {"from": earlier.origin})
 
 
-def _learnable(records: Sequence[Record]) -> list[Record]:
+def learnable(records: Sequence[Record]) -> list[Record]:
+    """The rows that are not held out. Raises `InputError` if a kind of row is missing."""
     learned = [row for row in records if row.source not in HELD_OUT and not row.held_out]
     pools = Pools(learned)
     if missing := [pool.replace("_", " ") for pool in NEEDED_POOLS if pool not in pools]:
