@@ -37,4 +37,4 @@ async def check_only(trip: Trip, body: Json) -> None:
         if checked.decision.unavailable:
             refuse_unless_allowed(checked.decision, trip.call.id)
         trip.outcome = "blocked" if checked.blocked else "done"
-        await trip.call.answer(200, dumps(summary(checked.decision)))
+        await trip.call.answer(200, dumps(summary(checked.decision, trip.policy.guard.input)))

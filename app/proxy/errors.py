@@ -9,7 +9,7 @@ from sluicegate.core import Decision, DefenseError, InputError, LimitError, Mode
 from sluicegate.core.events import Frame
 from sluicegate.defenses import Checked
 from sluicegate.defenses.guard.guard import reply_filter
-from sluicegate.defenses.guard.tally import blocking
+from sluicegate.defenses.guard.tally import refusing
 from sluicegate.wire.codec import Json, dumps, loads
 
 _MAX_ERROR = 256 << 10
@@ -32,7 +32,7 @@ def refuse_unless_allowed(decision: Decision, id: str) -> None:
         failed = ", ".join(dict.fromkeys(failure.defense for failure in decision.errors))
         raise DefenseError(f"A defense failed ({failed}), so the request cannot be checked.")
     if decision.action == "block":
-        categories = blocking(decision.findings)
+        categories = refusing(decision)
         text = f"The request was blocked by a content policy ({', '.join(categories)}). Id: {id}."
         raise Refusal(400, "content_filter", text, category=categories[0], id=id)
 

@@ -21,7 +21,7 @@ from sluicegate.core import (
 )
 from sluicegate.defenses.guard.guard import holds_text, reply_filter
 from sluicegate.defenses.guard.outbound import ReplyFilter
-from sluicegate.defenses.guard.tally import blocking
+from sluicegate.defenses.guard.tally import refusing
 from sluicegate.wire.codec import Json, dumps
 from sluicegate.wire.dialect import Dialect, ProviderError, Reception, Translator
 from sluicegate.wire.sse import EventReader
@@ -45,7 +45,7 @@ async def relay(trip: Trip, body: Json, dialect: Dialect) -> None:
 
             checked = await trip.check(policy.guard, conversation)
             if trip.outcome == "blocked" and policy.spec.block_style == "message":
-                notice = translator.encode([Blocked("input", blocking(checked.decision.findings))])
+                notice = translator.encode([Blocked("input", refusing(checked.decision))])
                 if streamed:
                     return await call.answer(
                         200, notice + translator.closing(), b"text/event-stream"

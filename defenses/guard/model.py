@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sluicegate.core import Blocked, Decision, DefenseError, Event, Model, Request
 from sluicegate.defenses.guard.guard import Guard, filtered, reply_filter
-from sluicegate.defenses.guard.tally import blocking
+from sluicegate.defenses.guard.tally import refusing
 
 
 class GuardedModel:
@@ -33,7 +33,7 @@ class GuardedModel:
             if checked.decision.unavailable:
                 raise DefenseError("A defense failed, so the request cannot be checked.")
             if checked.blocked:
-                yield Blocked("input", blocking(checked.decision.findings))
+                yield Blocked("input", refusing(checked.decision))
                 return
             events = self._model.stream(replace(request, conversation=checked.conversation))
             async with aclosing(filtered(at_work, events)) as released:

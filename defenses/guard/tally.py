@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sluicegate.core import Decision, Failure, Finding
 from sluicegate.core.findings import SEVERITY, Action
 from sluicegate.defenses.guard.chain import Report
-from sluicegate.defenses.guard.step import Step
+from sluicegate.defenses.guard.step import Step, declares
 
 
 class Tally:
@@ -53,12 +53,21 @@ def blocking(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.category for each in findings if each.action == "block"))
 
 
-def summary(decision: Decision) -> dict[str, object]:
+def refusing(decision: Decision) -> tuple[str, ...]:
+    """The categories for which a request was refused, without those of turns that were replaced."""
+    replaced = {f"messages[{index}]" for index in decision.replaced}
+    return blocking(f for f in decision.findings if f.place.partition(".")[0] not in replaced)
+
+
+def summary(decision: Decision, steps: Iterable[Step]) -> dict[str, object]:
     """A decision as `/v1/guard` and `check --json` give it.
 
     Here a blocked tool result or earlier turn counts as `block`, and `replaced` says that the
-    proxy would go on without it: whoever only asks has replaced nothing.
+    proxy would go on without it: whoever only asks has replaced nothing. A classifier among
+    `steps` that was given no text to read scores 0; one that failed has no score.
     """
+    failed = {each.defense for each in decision.errors}
+    unread = {s.name: 0.0 for s in steps if declares(s, "reads_prose") and s.name not in failed}
     return {
         "action": "block" if decision.replaced else decision.action,
         "findings": [
@@ -71,7 +80,7 @@ def summary(decision: Decision) -> dict[str, object]:
             }
             for finding in decision.findings
         ],
-        "scores": dict(decision.scores),
+        "scores": {**unread, **decision.scores},
         "replaced": list(decision.replaced),
         "errors": [{"defense": each.defense, "reason": each.reason} for each in decision.errors],
     }

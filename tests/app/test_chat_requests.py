@@ -228,6 +228,29 @@ def test_the_newest_user_turn_and_system_messages_reject(serve, upstream, index,
     assert not upstream.requests
 
 
+def test_the_guard_route_scores_an_empty_message(serve):
+    answer = serve().http.post("/v1/guard", json={"messages": [{"role": "user", "content": ""}]})
+    assert answer.json()["scores"] == {"injection": 0, "harm": 0}
+
+
+def test_a_refusal_names_its_own_cause_and_not_a_replaced_turn(serve):
+    steps = [{"use": "pii", "action": "block"}, {"use": "terms", "terms": [TERM]}]
+    turns = [("user", EMAIL), ("assistant", "No."), ("user", TERM)]
+    body = {"model": "m", "messages": [{"role": role, "content": text} for role, text in turns]}
+    proxy = serve({"policies": {"default": {"input": steps}}})
+    error = proxy.http.post("/v1/chat/completions", json=body).json()["error"]
+    assert error["category"] == "term" and "email" not in error["message"]
+
+
+@pytest.mark.parametrize("key", ["signature", "encrypted_content"])
+def test_a_caller_cannot_seal_text_from_the_guard(serve, upstream, key):
+    result = {"type": "function_call_output", "call_id": "1", "output": {key: EMAIL}}
+    part = {"type": "input_text", "text": "Hello.", key: EMAIL}
+    body = {"model": "m", "input": [result, {"role": "user", "content": [part]}]}
+    assert serve(guarded()).http.post("/v1/responses", json=body).status_code == 200
+    assert str(upstream.requests).count("[EMAIL]") == 2
+
+
 def test_the_guard_route_only_checks(serve, upstream):
     proxy = serve(guarded())
 

@@ -30,10 +30,12 @@ async def run(args: argparse.Namespace) -> int:
 
     text = _standard_input() if args.text == "-" else args.text
     async with Builder(load_config(args.config)) as build:
-        decision, passed = await _check(build.guard(args.policy), text, args.role)
+        guard = build.guard(args.policy)
+        decision, passed = await _check(guard, text, args.role)
     shown = passed if passed != text and decision.action != "block" else None
     if args.json:
-        print(json.dumps({**summary(decision), "text": shown}, indent=2))
+        steps = guard.output if args.role == "assistant" else guard.input
+        print(json.dumps({**summary(decision, steps), "text": shown}, indent=2))
     else:
         print(_explain(decision, shown))
     return 2 if decision.unavailable else 0

@@ -9,6 +9,7 @@ from sluicegate.wire.fields import OPAQUE, Fields, is_inline_data
 
 _TEXT = ("text", "refusal", "stdout", "stderr", "logs")
 _NESTED = ("source", "content", "output", "outputs", "results", "citations")
+_PROVIDERS = ("_result", "_call", "encrypted_content")  # how the types of their blocks end
 _ATTACHMENTS = frozenset(
     {"image", "base64", "url", "file", "input_image", "input_file", "input_audio",
      "computer_screenshot", "image_generation_call"}
@@ -53,7 +54,9 @@ class Turn:
         if kind.endswith("_embeds"):
             raise InputError("A part with embeddings is refused: the guard cannot read it.")
         self.fields.attachments += kind in _ATTACHMENTS
-        known = {*taken, *OPAQUE}
+        # Only a provider seals anything. From a user or a tool, `signature` is an ordinary key.
+        sealed = self.role == "assistant" or (self.role == "tool" and kind.endswith(_PROVIDERS))
+        known = {*taken, "type", *(OPAQUE if sealed else ())}
         if kind in _BINARY:
             known.add(_BINARY[kind])
         if is_inline_data(block.get("image_url")):
