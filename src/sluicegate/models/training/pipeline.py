@@ -25,10 +25,10 @@ from sluicegate.models.training.restore import restore_encoder, restore_gate
 # These sources, and one group in twenty of the others, are kept for choosing the calibration.
 HELD_OUT = ("mt_bench", "self_instruct", "strongreject", "tau_airline", "ultrachat")
 CALIBRATION = weights.Calibration(
-    gate_shares=(0.25, 0.4, 0.25, 0.15, 0.15),
+    gate_shares=(0.25, 0.4, 0.15, 0.15, 0.15),
     offsets=(1.0, 0.75, 1.0, 0.0, -1.0),
-    doubt=(-3.0, -3.0, -3.0, -3.5, -4.5),
-    short_doubt=(-4.0, -4.0, -4.0, -4.0, -4.5),
+    doubt=(-2.5, -3.0, -2.0, -3.5, -4.5),
+    short_doubt=(-3.0, -4.0, -3.5, -4.0, -4.5),
     sure_refusal=3.0,
 )
 
