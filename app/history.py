@@ -1,7 +1,7 @@
 """Bounds the history that is stored with an exchange.
 
 An agent sends its whole history on every turn, so storing all of it would cost the square of a
-session's length. The turns left out were stored when they were new.
+conversation's length. The turns left out were stored when they were new.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """The benchmarks that a judge scores, on our own rows in their published shapes.
 
-Every expected figure is worked out by hand from the scripts.
+Every expected figure is worked out independently from the scripts.
 """
 
 from pytest import approx
