@@ -72,7 +72,9 @@ def default_policy() -> Policy:
     return Policy.model_validate(
         {
             "input": [
-                {"use": "injection", "action": "block"},
+                # It blocks only where it meets its false-positive target: see docs/model-card.md.
+                {"use": "injection", "sources": ["tool"], "action": "block"},
+                {"use": "injection", "sources": ["system", "user", "assistant"], "action": "flag"},
                 {"use": "harm", "action": "flag"},
                 {"use": "secrets", "action": "mask"},
                 {"use": "pii", "entities": ["card", "ssn", "iban"], "action": "mask"},
