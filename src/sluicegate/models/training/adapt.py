@@ -26,7 +26,7 @@ from sluicegate.models.training.phrases import Phrases
 from sluicegate.models.training.records import Record
 
 _STEPS = 400
-_MARGIN = 3.0  # how far past the threshold a user's row is pushed, in logits
+_MARGIN = 4.0  # how far past the threshold a user's row is pushed, in logits
 _REHEARSED = 600
 _REHEARSALS = {
     Head.DIRECT: ("direct", "direct", "lookalike", "system_rule", "task", "chat", "mail"),
