@@ -48,10 +48,11 @@ def run(args: argparse.Namespace) -> int:
 
     if bool(args.files) == bool(args.data):
         raise InputError("Give either a labelled FILE to adapt to, or --data DIR to train anew.")
-    if (args.base or args.start) and not (args.data and not args.data.is_file()):
+    from_folder = args.data and not args.data.is_file()
+    if (args.base or args.start) and not from_folder:
         raise InputError(f"{'--base' if args.base else '--from'} goes with --data DIR.")
     result: dict[str, object]
-    if args.data and not args.data.is_file():
+    if from_folder:
         rows = train_from_folder(
             args.data, args.out, task=args.task, base=args.base, start=args.start
         )
